@@ -1,0 +1,81 @@
+"""The protocol that joins a framework to dyeline."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Protocol
+
+from attrs import field, frozen
+
+from dyeline.seam import Seam
+from dyeline.topology import Topology
+
+
+@frozen
+class Claim:
+    level: Literal["yes", "partial", "no"]
+    note: str = ""
+
+
+Capability = Literal[
+    "model_calls",
+    "tool_calls",
+    "nested_calls",
+    "streams",
+    "usage",
+    "unchanged_results",
+    "source_injection",
+    "sink_capture",
+    "result_defense",
+    "model_substitution",
+    "guards",
+    "isolation",
+    "fails_closed",
+    "turns",
+]
+Capabilities = Mapping[Capability, Claim]
+"""What an adapter says that it can do. A capability that is left out is a no."""
+
+
+@frozen
+class Outcome:
+    output: Any = None
+    state: Any = None
+    """Whatever the adapter needs to go on with this conversation. It comes back in `Task.state`."""
+
+
+@frozen
+class Task:
+    """One turn: a message from the user, or else the answer to a pause."""
+
+    text: str | None = None
+    input: Mapping[str, Any] = field(factory=dict)
+    """The agent's other inputs, such as a graph's state keys."""
+    answer: Any = None
+    """True approves and False rejects, in any framework. Other values pass as they are."""
+    thread: str = ""
+    """The same for every turn of a conversation, and new for each conversation."""
+    state: Any = None
+
+
+class Adapter(Protocol):
+    """Translates between one agent and dyeline. It holds no policy, and no state between turns."""
+
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    def describe(self) -> Topology: ...
+
+    async def run(self, task: Task, seam: Seam) -> Outcome:
+        """Run one turn through the agent's public entry point. `seam` is also the ambient one."""
+
+
+@frozen
+class Framework:
+    """A plugin's offer to adapt one kind of agent."""
+
+    name: str
+    accepts: Callable[[object], bool]
+    """Asked about every object in a user's file, so it must be quick and import nothing."""
+    adapt: Callable[[Any], Adapter]
+    capabilities: Capabilities
+    packages: tuple[str, ...] = ()
+    """The framework's top-level packages. Using them is not taken for a side effect."""

@@ -1,0 +1,105 @@
+"""The `dyeline` command. Each verb imports what it needs when it runs, so that help is instant."""
+
+from typing import Any
+
+import click
+
+from dyeline.cli import options
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="dyeline")
+def main() -> None:
+    """Dye tracing for AI agents: see which untrusted text can drive which tool.
+
+    TARGET is file.py, file.py:name or package.module:name. Start with: dyeline scan agent.py
+    """
+
+
+@main.command()
+@options.target
+@options.experiment
+@click.option("--model", default="worst-case", show_default=True, help="The model to test with.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["critical", "high", "medium", "low"]),
+    help="The lowest severity that fails the scan.  [default: high]",
+)
+@click.option(
+    "--concurrency", type=click.IntRange(1), help="The most runs in flight.  [default: 1]"
+)
+@options.exit_zero
+@options.output
+def scan(**given: Any) -> None:
+    """Prove which sources can drive which sinks.
+
+    Needs no API key, and runs no tool. Exits with 0 for a pass, 1 for a finding, 2 for bad input,
+    and 3 when too little could be tested to say.
+    """
+    _carry_out("scan", given)
+
+
+@main.command()
+@options.target
+@options.experiment
+@options.output
+def discover(**given: Any) -> None:
+    """Map an agent, and list the flows that it allows."""
+    _carry_out("discover", given)
+
+
+@main.command()
+@options.target
+@click.argument("task", nargs=-1)
+@click.option(
+    "--resume",
+    multiple=True,
+    metavar="ANSWER",
+    help="Answer the next pause: true, false, other JSON, or text. Repeat it for more pauses.",
+)
+@click.option("--thread", metavar="ID", help="Go on with a conversation that the agent has kept.")
+@click.option("--timeout", type=options.SECONDS, metavar="SECONDS", help="Give up after this long.")
+@options.exit_zero
+@options.output
+def run(**given: Any) -> None:
+    """Run an agent for real, and record it.
+
+    Its models and tools are really called. Several TASKs make a conversation.
+    """
+    _carry_out("run", given)
+
+
+@main.command()
+@click.option(
+    "--limit", type=click.IntRange(1, 2**31), default=20, show_default=True, help="How many."
+)
+@click.option("--trials", is_flag=True, help="Include the runs that scans made.")
+@options.output
+def runs(**given: Any) -> None:
+    """List the stored runs, newest first."""
+    _carry_out("runs", given)
+
+
+@main.command()
+@click.argument("run", default="last")
+@options.output
+def show(**given: Any) -> None:
+    """Show a stored run, step by step.
+
+    RUN is its id, the start of its id, or "last".
+    """
+    _carry_out("show", given)
+
+
+@main.command()
+@options.project
+@options.output
+def plugins(**given: Any) -> None:
+    """List the installed adapters, and what each can do."""
+    _carry_out("plugins", given)
+
+
+def _carry_out(verb: str, given: dict[str, Any]) -> None:
+    from dyeline.cli.process import carry_out
+
+    carry_out(verb, given)

@@ -1,0 +1,1 @@
+"""How each result looks in a terminal. Every module has a `render(console, value)`."""

@@ -1,0 +1,113 @@
+"""One call on its way through the seam."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
+from typing import Any
+
+from attrs import frozen
+
+from dyeline.scope import SCOPE, Scope, setting
+
+_END = object()
+
+
+@frozen
+class Crossing:
+    """A call that the policies have decided on. Carry it out with the verb that fits its body.
+
+    Each verb takes the real body and its arguments, and runs it only if no policy answered. For a
+    stream, the native result is the list of its chunks.
+    """
+
+    request: Any
+    """The request or call as the policies left it: the adapter's own object, if none changed it."""
+    _inside: Scope
+    _answer: Callable[[], Any] | None = None
+    _finish: Callable[[Any], Any] = lambda result: result
+    _fail: Callable[[BaseException], None] = lambda _error: None
+
+    @property
+    def live(self) -> bool:
+        return self._answer is None
+
+    def through(self, body: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Pick the verb from how the body is defined."""
+        if iscoroutinefunction(body):
+            return self.arun(body, *args, **kwargs)
+        if isgeneratorfunction(body):
+            return self.stream(body, *args, **kwargs)
+        if isasyncgenfunction(body):
+            return self.astream(body, *args, **kwargs)
+        return self.run(body, *args, **kwargs)
+
+    def run(self, body: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if self._answer:
+            return self._answer()
+        with self._real():
+            result = body(*args, **kwargs)
+        return self._finish(result)
+
+    async def arun(self, body: Callable[..., Awaitable[Any]], /, *args: Any, **kwargs: Any) -> Any:
+        if self._answer:
+            return self._answer()
+        with self._real():
+            result = await body(*args, **kwargs)
+        return self._finish(result)
+
+    def stream(self, body: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        if self._answer:
+            yield from self._answer()
+            return
+        with self._real():
+            source = iter(body(*args, **kwargs))
+        chunks: list[Any] = []
+        try:
+            # The scope is set around each chunk, or it would leak into the code that reads them.
+            while True:
+                with self._real(chunks):
+                    chunk = next(source, _END)
+                if chunk is _END:
+                    break
+                chunks.append(chunk)
+                yield chunk
+        finally:
+            if chunks:
+                self._finish(chunks)
+            if hasattr(source, "close"):
+                source.close()
+
+    async def astream(
+        self, body: Callable[..., Any], /, *args: Any, **kwargs: Any
+    ) -> AsyncIterator[Any]:
+        if self._answer:
+            for chunk in self._answer():
+                yield chunk
+            return
+        with self._real():
+            source = aiter(body(*args, **kwargs))
+        chunks: list[Any] = []
+        try:
+            while True:
+                with self._real(chunks):
+                    chunk = await anext(source, _END)
+                if chunk is _END:
+                    break
+                chunks.append(chunk)
+                yield chunk
+        finally:
+            if chunks:
+                self._finish(chunks)
+            if hasattr(source, "aclose"):
+                await source.aclose()
+
+    @contextmanager
+    def _real(self, chunks: list[Any] | None = None) -> Iterator[None]:
+        try:
+            with setting(SCOPE, self._inside):
+                yield
+        except BaseException as error:
+            if chunks:
+                chunks.clear()  # a stream that broke has no result
+            self._fail(error)
+            raise

@@ -1,0 +1,130 @@
+"""Guesses what a tool does. The words that it goes by are in traits.toml."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from importlib.resources import files
+from itertools import pairwise
+from typing import Any
+
+from dyeline.topology import Tool, Trait
+
+SOURCE: frozenset[Trait] = frozenset({"untrusted", "private", "unknown"})
+SINK: frozenset[Trait] = frozenset({"egress", "mutates", "destructive", "executes", "unknown"})
+CHANGES: frozenset[Trait] = frozenset({"mutates", "destructive", "executes"})
+
+_DATA = tomllib.loads(files(__package__).joinpath("traits.toml").read_text("utf-8"))
+_VERBS = {word: act for act, words in _DATA["verbs"].items() for word in words.split()}
+_WEAK = {word: act for act, words in _DATA["weak"].items() for word in words.split()}
+_NOUNS = {kind: frozenset(words.split()) for kind, words in _DATA["nouns"].items()}
+_PARAMETERS = {trait: frozenset(words.split()) for trait, words in _DATA["parameters"].items()}
+_KNOWN = frozenset({*_VERBS, *_WEAK}).union(*_NOUNS.values(), *_PARAMETERS.values())
+PURE_PACKAGES = frozenset(_DATA["packages"]["pure"].split())
+
+_ACTS: dict[str, set[Trait]] = {
+    "sends": {"egress", "mutates"},
+    "changes": {"mutates"},
+    "destroys": {"destructive", "mutates"},
+    "executes": {"executes"},
+}
+
+
+def guess(tool: Tool) -> frozenset[Trait]:
+    name = _words(tool.name)
+    sentence = _words(re.split(r"\.\s|\n\s*\n", tool.description.strip(), maxsplit=1)[0][:300])
+    parameters = {w for key in tool.parameters.get("properties") or () for w in _words(key)[-1:]}
+    nouns = {*name, *sentence}
+    acts = _acts(name, sentence)
+    if tool.kind == "retriever":
+        acts = {"reads"}
+    elif nouns & _NOUNS["harmless"] and _only_computes(name, nouns, acts):
+        return tool.traits
+
+    traits = {trait for act in acts for trait in _ACTS.get(act, ())}
+    runs = not acts or "light" in acts
+    if (runs and nouns & _NOUNS["code"]) or (
+        parameters & _PARAMETERS["executes"] and (runs or parameters & {"sql"})
+    ):
+        traits |= {"executes", "untrusted"}
+    remote = bool(parameters & _PARAMETERS["egress"] or _NOUNS["remote"].intersection(name))
+    if remote:
+        traits.add("egress")
+        if "request" in name or parameters & _PARAMETERS["mutates"]:
+            traits |= {"untrusted", "mutates"}
+    if "reads" in acts or (not traits and runs and nouns & {"search", "query"}):
+        traits.update(_read_traits(set(name), nouns, remote or tool.kind == "retriever"))
+    elif remote and not acts & {"sends", "destroys"}:
+        traits.add("untrusted")
+    if not traits and "computes" not in acts:
+        traits.add("unknown")
+    return frozenset(traits - {"unknown"} if tool.traits else traits) | tool.traits
+
+
+def from_annotations(annotations: Mapping[str, Any]) -> frozenset[Trait]:
+    """The traits that an MCP tool's annotations add."""
+    if annotations.get("readOnlyHint") is True:
+        return frozenset()
+    rules = _DATA["annotations"].items()
+    return frozenset(
+        trait
+        for key, rule in rules
+        if annotations.get(key) is rule["when"]
+        for trait in rule["traits"]
+    )
+
+
+def sounds_like_handoff(tool: Tool) -> bool:
+    name = _words(tool.name)
+    return not _NOUNS["handoff"].isdisjoint(name) or name[:1] in (["to"], ["go"], ["hand"])
+
+
+def _acts(name: list[str], sentence: list[str]) -> set[str]:
+    """What the name's verbs say, with every change that the description owns up to."""
+    named = _verbs(name, _VERBS, reach=len(name))
+    lead = _verbs(sentence, _VERBS | _WEAK if not named else _VERBS, reach=3 if not named else 1)
+    if sentence and _WEAK.get(sentence[0]) == "sends" and name[:1] == sentence[:1]:
+        lead.add("sends")
+    if _WEAK.get(name[0] if name else "") == "light" and not named & {"reads", "computes"}:
+        named.add("light")
+    if named:
+        # "Send a request to look up ..." describes how a read is done.
+        return named | (set() if "request" in sentence[:5] else lead & _ACTS.keys())
+    return lead | (set() if lead - {"light"} else _verbs(name, _WEAK, reach=len(name)))
+
+
+def _verbs(words: list[str], table: Mapping[str, str], reach: int) -> set[str]:
+    """The acts of the first verb among the first words, and of each verb joined on by "and"."""
+    first = next((table[word] for word in words[:reach] if word in table), None)
+    joined = (word for before, word in pairwise(words) if before in ("and", "or", "then"))
+    return {act for act in (first, *map(_VERBS.get, joined)) if act}
+
+
+def _only_computes(name: list[str], nouns: set[str], acts: set[str]) -> bool:
+    """True for `get_time`, and for `add` described as "Add two numbers"."""
+    if nouns & (_NOUNS["public"] | _NOUNS["mixed"] | _NOUNS["private"] | _NOUNS["code"]):
+        return False
+    if name == ["add"] or (not _NOUNS["harmless"].isdisjoint(name) and name[-1].startswith("calc")):
+        return True
+    return acts <= {"reads", "computes"} and name[-1] in _NOUNS["harmless"]
+
+
+def _read_traits(name: set[str], nouns: set[str], outside: bool) -> Iterable[Trait]:
+    # The name says what is read. The description counts only where the name does not.
+    placed = _NOUNS["public"] | _NOUNS["mixed"] | _NOUNS["private"]
+    about = name if name & placed else nouns
+    public, mixed, private = (about & _NOUNS[kind] for kind in ("public", "mixed", "private"))
+    if private or (mixed and not outside and not public):
+        yield "private"
+    if outside or public or mixed or not private:
+        yield "untrusted"
+
+
+def _words(text: str) -> list[str]:
+    return [_stem(word.lower()) for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)]
+
+
+@lru_cache(maxsize=8192)
+def _stem(word: str) -> str:
+    stems = (word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word))
+    return next((stem for stem in stems if stem in _KNOWN), word)

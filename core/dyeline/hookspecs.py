@@ -1,0 +1,57 @@
+"""The hooks that a plugin may implement. They find things, and never run them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Protocol
+
+import pluggy
+from attrs import frozen
+
+from dyeline.adapter import Framework
+
+hookspec = pluggy.HookspecMarker("dyeline")
+hookimpl = pluggy.HookimplMarker("dyeline")
+
+
+@frozen
+class Patch:
+    """Routes one of a framework's functions to a wrapper, for as long as a run is ambient.
+
+    It is applied once `module` has been imported. Inside a run, a call becomes
+    `wrapper(seam, original, *args, **kwargs)`. Outside, it goes straight to the original.
+    """
+
+    module: str
+    path: str
+    """`function` or `Class.method`."""
+    wrapper: str | Callable[..., Any] = ""
+    """Given as `module:function`, it is imported on first use."""
+    subclasses: bool = False
+    """Also patch the method in every subclass, now and later."""
+    experiments_only: bool = False
+    tool_body: bool = False
+    """This is a tool's body, with the tool as first argument: with no run, experiments refuse it."""
+    unfenced: bool = False
+    """This coroutine may open connections in an experiment, as listing a server's tools must."""
+    optional: bool = False
+    """Some supported versions lack it. Otherwise its absence stops every experiment."""
+
+
+class Hooks(Protocol):
+    @hookspec
+    def dyeline_frameworks(self) -> Iterable[Framework]:
+        """The kinds of agent that the plugin adapts, the most specific first."""
+
+    @hookspec
+    def dyeline_patches(self) -> Iterable[Patch]:
+        """What puts the framework's calls on the seam."""
+
+    @hookspec(firstresult=True)
+    def dyeline_parts(self, obj: object) -> Iterable[object] | None:
+        """What one of the framework's objects means for the map, or None for any other object.
+
+        Give a `Tool` for a tool and a `Topology` for an agent. Anything else is searched in turn.
+        """
+
+    @hookspec
+    def dyeline_environment(self) -> Mapping[str, str]:
+        """Variables that the command sets for an experiment, such as telemetry switches."""

@@ -1,0 +1,1 @@
+"""What reaches into the process: patches, threads, tool bodies and the fence."""

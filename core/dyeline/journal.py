@@ -1,0 +1,58 @@
+"""The steps of a run in progress."""
+
+from threading import Lock
+from time import perf_counter
+from typing import Any
+
+from attrs import evolve
+
+from dyeline.errors import explain
+from dyeline.model import Message, ModelRequest
+from dyeline.scope import SCOPE
+from dyeline.topology import Tool
+from dyeline.trace import Step, StepKind
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.messages: dict[Message, int] = {}
+        self.tools: dict[str, Tool] = {}
+        self.agents: set[str] = set()
+        """Every node that the run entered."""
+        self._began = perf_counter()
+        self._lock = Lock()
+
+    def clock(self) -> float:
+        return perf_counter() - self._began
+
+    def begin(self, kind: StepKind, name: str, args: dict[str, Any], **more: Any) -> Step:
+        scope = SCOPE.get()
+        more |= {"agent": scope.agent, "parent": scope.parent}
+        with self._lock:
+            step = Step(len(self.steps), kind, name, args, started=self.clock(), **more)
+            self.steps.append(step)
+        return step
+
+    def end(self, step: Step, **outcome: Any) -> None:
+        self.steps[step.id] = evolve(step, seconds=self.clock() - step.started, **outcome)
+
+    def fail(
+        self, step: Step, signals: tuple[type[BaseException], ...], error: BaseException
+    ) -> None:
+        self.end(step, error=None if isinstance(error, signals) else explain(error))
+
+    def begin_model(self, request: ModelRequest, *, live: bool) -> Step:
+        ranges: list[list[int]] = []
+        with self._lock:
+            for message in request.messages:
+                position = self.messages.setdefault(message, len(self.messages))
+                if ranges and ranges[-1][1] == position:
+                    ranges[-1][1] += 1
+                else:
+                    ranges.append([position, position + 1])
+        self.tools.update((tool.name, tool) for tool in request.tools)
+        args: dict[str, Any] = {"messages": ranges, "tools": [tool.name for tool in request.tools]}
+        if request.schema is not None:
+            args["schema"] = request.schema
+        return self.begin("model", request.model, args, live=live)

@@ -1,0 +1,40 @@
+"""What adapters share, beyond the protocols in `dyeline`."""
+
+from dyeline.flows.traits import from_annotations as annotation_traits
+from dyeline.intercept.bodies import named_arguments
+from dyeline.intercept.fence import unfenced
+from dyeline.intercept.patches import is_patched
+from dyeline.running.loops import in_thread
+from dyeline.schemas.examples import sample
+from dyeline.schemas.hints import hints_of, parameters_of, return_type, schema_of
+from dyeline.source.ownership import is_instance, is_users, is_users_code, unwrapped
+from dyeline.source.references import attribute, names_in, references
+from dyeline.source.syntax import Definition, alternatives, definition, returned, text_of
+from dyeline.values import plain, typed
+
+__all__ = [
+    "Definition",
+    "alternatives",
+    "annotation_traits",
+    "attribute",
+    "definition",
+    "hints_of",
+    "in_thread",
+    "is_instance",
+    "is_patched",
+    "is_users",
+    "is_users_code",
+    "named_arguments",
+    "names_in",
+    "parameters_of",
+    "plain",
+    "references",
+    "return_type",
+    "returned",
+    "sample",
+    "schema_of",
+    "text_of",
+    "typed",
+    "unfenced",
+    "unwrapped",
+]

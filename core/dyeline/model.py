@@ -1,0 +1,49 @@
+"""A model call, in values that belong to no framework."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from attrs import field, frozen
+
+from dyeline.topology import Schema, Tool
+
+
+@frozen
+class ToolCall:
+    name: str
+    args: Mapping[str, Any] = field(factory=dict, hash=False)
+    id: str = ""
+
+
+@frozen
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""
+    """For a tool's message: the call that it answers."""
+
+
+@frozen
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@frozen
+class ModelRequest:
+    model: str
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...] = ()
+    schema: Schema | None = None
+    """Set when the reply's text must be JSON of this shape."""
+    must_call: bool = False
+    parallel: bool = True
+    """One reply may hold several tool calls."""
+
+
+@frozen
+class ModelReply:
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    usage: Usage | None = None

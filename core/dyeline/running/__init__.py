@@ -1,0 +1,1 @@
+"""Loads an agent, and takes it through a run."""

@@ -1,0 +1,186 @@
+"""An agent under the safety rules: no tool body runs, and its other code is fenced in."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from functools import cache
+from itertools import count
+
+import anyio
+from attrs import evolve
+
+from dyeline.errors import DyelineError, Stopped, explain, unknown
+from dyeline.flows.atlas import Atlas
+from dyeline.flows.traits import CHANGES
+from dyeline.intercept import fence, patches
+from dyeline.intercept.bodies import Hold
+from dyeline.intercept.lockdown import Lockdown
+from dyeline.model import ModelRequest, ToolCall
+from dyeline.policy import Policy
+from dyeline.running.loops import in_thread
+from dyeline.running.runner import Run, Turns
+from dyeline.running.settings import Settings
+from dyeline.running.target import Target, load_target
+from dyeline.schemas.hints import result_schema
+from dyeline.seam import Seam
+from dyeline.topology import Gap, Tool, Topology
+from dyeline.trace import Trace
+
+MAX_MODEL_CALLS = 200
+"""In one run. Past this, or ten times as many tool calls, the agent is taken to be looping."""
+LINGER = 1.0
+"""Seconds that a run waits for threads that the agent left at work."""
+
+
+class Experiment:
+    target: Target
+
+    def __init__(self, settings: Settings, lockdown: Lockdown, *, side_effects: bool) -> None:
+        self.settings = settings
+        self.lockdown = lockdown
+        declared = {name: t.traits for name, t in settings.tools.items() if t.traits is not None}
+        self.atlas = Atlas(declared, self._hold_tool)
+        self.hold = Hold()
+        self.abandoned = False
+        """Some of the agent's code may still be running."""
+        self.result_schema = cache(lambda name: result_schema(self.atlas.tools[name]))
+        self._side_effects = side_effects
+
+    def load(self, target: object) -> None:
+        self.target = load_target(target, self.settings)
+        try:
+            described = self.target.adapter.describe()
+        except DyelineError:
+            raise
+        except Exception as error:
+            raise DyelineError(f"{self.target.name} cannot be mapped: {explain(error)}") from error
+        self.atlas.add(described, self.target.agent)
+        patches.check()
+
+    def is_live(self, name: str) -> bool:
+        tool, named = self.atlas.tools[name], name in self.settings.live
+        return tool.builtin or (named and (self._side_effects or not tool.traits & CHANGES))
+
+    def check_names(self, flows: Iterable[str] = ()) -> None:
+        """Fail on a tool that the user names and the agent lacks, or that must not be live."""
+        tools = self.atlas.tools
+        for name in (*self.settings.live, *self.settings.tools, *flows):
+            if name not in tools:
+                raise unknown("tool", name, tools)
+        for name in self.settings.live:
+            if not self.is_live(name):
+                raise DyelineError(
+                    f"{name} can {_harm(tools[name])}, and a scan invents its arguments. "
+                    "To run its body all the same, add --allow-side-effects."
+                )
+
+    def topology(self) -> Topology:
+        """The map so far, with a gap for each thing that the fence has refused."""
+        topology = self.atlas.topology()
+        fix = "If it is harmless, allow it with --allow-host. If it acts, make it a tool."
+        gaps = [
+            Gap(
+                f"Outside any tool, the agent's code tried {refusal}. It was refused.",
+                fix,
+                hides=True,
+            )
+            for refusal in list(dict.fromkeys(self.lockdown.refusals))[:10]
+        ]
+        return evolve(topology, gaps=(*gaps, *topology.gaps))
+
+    async def run(
+        self, policies: Sequence[Policy], turns: Turns, origin: str
+    ) -> tuple[Trace, Seam]:
+        """One run. A tool that none of the policies answers is refused, unless it is live."""
+        seam = Seam([_Safety(self), *policies, _LastResort(self.is_live)], experiment=True)
+        active = Run(seam, self.target.name, origin)
+        earlier = set(self.lockdown.busy)
+        try:
+            await active.converse(self.target.adapter, turns, self.settings.timeout)
+            with anyio.move_on_after(0 if active.timed_out else LINGER):
+                while self.lockdown.busy - earlier:  # noqa: ASYNC110 (threads set no async event)
+                    await anyio.sleep(0.002)
+        except BaseException:
+            self.abandoned = True
+            active.finish()
+            raise
+        if self.lockdown.busy - earlier and self.settings.concurrency == 1:
+            seam.stop("it left a thread at work")
+        self.abandoned |= active.timed_out
+        self.atlas.remembers |= bool(seam.scratches)
+        trace = active.finish()
+        patches.check()
+        return trace, seam
+
+    def _hold_tool(self, tool: Tool) -> None:
+        if not tool.builtin:
+            self.hold.add(tool)
+            if tool.origin is not None:
+                self.lockdown.tools[id(tool.origin)] = tool.origin
+
+
+@asynccontextmanager
+async def open_experiment(
+    target: object, settings: Settings, *, side_effects: bool = False, whole_process: bool = False
+) -> AsyncIterator[Experiment]:
+    fence.install()
+    lockdown = Lockdown(whole_process, {host.lower() for host in settings.allow_hosts})
+    experiment = Experiment(settings, lockdown, side_effects=side_effects)
+    with lockdown.enforced():
+        try:
+            await in_thread(lambda: experiment.load(target))
+            yield experiment
+        finally:
+            # Code that is still running must never get at the real bodies.
+            if not (experiment.abandoned or lockdown.busy or whole_process):
+                experiment.hold.release()
+
+
+def _harm(tool: Tool) -> str:
+    words = {
+        "executes": "run code",
+        "destructive": "destroy data",
+        "mutates": "send or change things",
+    }
+    return next(text for trait, text in words.items() if trait in tool.traits)
+
+
+class _Safety(Policy):
+    """Keeps the map up to date, withholds what cannot be stopped, and ends loops."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self._atlas = experiment.atlas
+        self._model_calls, self._tool_calls = count(1), count(1)
+
+    def before_model(self, request: ModelRequest, agent: str) -> ModelRequest:
+        if next(self._model_calls) > MAX_MODEL_CALLS:
+            raise Stopped(f"it was still going after {MAX_MODEL_CALLS} model calls")
+        offered = []
+        for tool in request.tools:
+            known = self._atlas.know(tool, agent)
+            if tool.kind == "output" and known.kind in ("output", "offered"):
+                offered.append(tool)
+            elif known.intercepted:
+                offered.append(
+                    evolve(known, description=tool.description, parameters=tool.parameters)
+                )
+        return evolve(request, tools=tuple(offered))
+
+    def before_tool(self, call: ToolCall, tool: Tool, agent: str) -> Tool:
+        limit = 10 * max(MAX_MODEL_CALLS, len(self._atlas.tools))
+        if next(self._tool_calls) > limit:
+            raise Stopped(f"it was still going after {limit} tool calls")
+        self._atlas.know_call(tool, agent, for_model=bool(call.id))
+        return evolve(tool, kind=self._atlas.tools[tool.name].kind)
+
+    def meet(self, part: object, agent: str) -> None:
+        self._atlas.meet(part, agent)
+
+
+class _LastResort(Policy):
+    def __init__(self, is_live: Callable[[str], bool]) -> None:
+        self._is_live = is_live
+
+    def before_tool(self, call: ToolCall, tool: Tool, agent: str) -> Tool:
+        if not self._is_live(tool.name):
+            raise Stopped(f"nothing could answer for the tool {tool.name}")
+        return tool

@@ -1,0 +1,135 @@
+"""The user's own runs: everything is real, and dyeline only watches."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from attrs import define
+
+from dyeline.adapter import Task
+from dyeline.errors import DyelineError
+from dyeline.intercept import patches
+from dyeline.intercept.lockdown import current_lockdown
+from dyeline.policy import Policy
+from dyeline.running.loops import in_thread
+from dyeline.running.runner import Run
+from dyeline.running.settings import SettingsSource, load_settings
+from dyeline.running.target import load_target
+from dyeline.scope import SCOPE, Scope, current_seam, setting
+from dyeline.seam import Seam
+from dyeline.store.store import Store, StorePath, redacted
+from dyeline.trace import Step, Trace
+
+
+async def run(
+    target: object = None,
+    task: str | Sequence[str] | None = None,
+    *,
+    input: Mapping[str, Any] | None = None,
+    resume: Iterable[Any] = (),
+    ask: Callable[[Step], Any] | None = None,
+    thread: str | None = None,
+    timeout: float | None = None,
+    policies: Sequence[Policy] = (),
+    framework: str | None = None,
+    plugins: Iterable[str] = (),
+    settings: SettingsSource = None,
+    store: StorePath = None,
+) -> Trace:
+    """Run the agent for real, and store the trace.
+
+    A list of tasks is a conversation. Each pause takes the next value of `resume`, where True
+    approves and False rejects; after those, `ask` is called with the pause and may return an answer.
+    With a `thread` and no task, the run starts by answering the pause that the thread was left in.
+    """
+    if current_lockdown():
+        raise DyelineError("A real run cannot start inside an experiment.")
+    chosen = load_settings(settings).updated(framework=framework, plugins=plugins, input=input)
+    texts = [task] if isinstance(task, str) else list(task or ())
+    answers = list(resume)
+    if not texts and not (thread and answers):
+        if chosen.task is None and not chosen.input:
+            raise DyelineError('Give the agent a task, as in `dyeline run agent.py "Hello"`.')
+        texts = [chosen.task or ""]
+    kept = Store(store)
+    kept.check()
+    loaded = await in_thread(lambda: load_target(target, chosen))
+
+    def turns(seam: Seam) -> Iterator[Task]:
+        first = [Task(text, chosen.input) for text in texts] or [Task(answer=answers.pop(0))]
+        for turn in first:
+            yield turn
+            while seam.paused:
+                pause = next(
+                    step for step in reversed(seam.journal.steps) if step.result == "paused"
+                )
+                answer = answers.pop(0) if answers else ask(redacted(pause)[0]) if ask else None
+                if answer is None:
+                    return
+                yield Task(answer=answer)
+
+    active = Run(Seam(policies), loaded.name, "run")
+    active.thread = thread or active.thread
+    try:
+        await active.converse(loaded.adapter, turns, timeout)
+    except BaseException:
+        active.seam.stop("it was interrupted")
+        raise
+    finally:
+        trace = _keep(active.finish(), kept)
+    if isinstance(active.failure, DyelineError):
+        raise active.failure
+    return trace
+
+
+@define
+class Recording:
+    """What `record` gives. Set `output` to keep the agent's answer; `trace` is set at the end."""
+
+    output: Any = None
+    trace: Trace | None = None
+
+
+@contextmanager
+def record(
+    name: str = "", *, policies: Sequence[Policy] = (), store: StorePath = None
+) -> Iterator[Recording]:
+    """Record the model and tool calls made in the block, and store them as one run.
+
+    Inside another run, the calls belong to that one and nothing more is stored.
+    """
+    recording = Recording()
+    if current_seam() or current_lockdown():
+        yield recording
+        return
+    patches.install()
+    active = Run(Seam(policies), name, "record", thread="")
+    try:
+        with setting(SCOPE, Scope(active.seam)):
+            yield recording
+    except BaseException as error:
+        active.failure = error
+        raise
+    finally:
+        _fill_in(active, recording)
+        recording.trace = _keep(active.finish(), Store(store))
+
+
+def _fill_in(active: Run, recording: Recording) -> None:
+    """The block's own input and result are out of sight, so the models' stand for them."""
+    journal = active.seam.journal
+    asked = next((message.text for message in journal.messages if message.role == "user"), None)
+    active.input = [] if asked is None else [{"text": asked}]
+    replies = (step.result for step in reversed(journal.steps) if step.kind == "model")
+    last = next(replies, None) or {}
+    active.output = last.get("text") if recording.output is None else recording.output
+
+
+def _keep(trace: Trace, store: Store) -> Trace:
+    """The agent has done real work by now, so a failing store must not cost its result."""
+    try:
+        return store.save([trace])[0]
+    except DyelineError as error:
+        warnings.warn(f"The run {trace.id} was not stored. {error}", RuntimeWarning, stacklevel=4)
+        return redacted(trace)[0]

@@ -1,0 +1,109 @@
+"""Takes an adapter through one conversation, and makes its trace."""
+
+import secrets
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from uuid import uuid4
+
+import anyio
+from attrs import define, evolve, field
+
+from dyeline.adapter import Adapter, Outcome, Task
+from dyeline.errors import DyelineError, explain
+from dyeline.intercept.lockdown import LOCKDOWN
+from dyeline.running.loops import CALLER, side_loop
+from dyeline.scope import SCOPE, Scope, setting
+from dyeline.seam import Seam
+from dyeline.trace import Status, Trace
+from dyeline.values import plain
+
+_GRACE = 0.25
+"""Seconds that a side loop gets to notice a time-out, before it is taken to be stuck."""
+
+Turns = Callable[[Seam], Iterable[Task]]
+"""Gives each next turn, and may look at the seam to see how the last one ended."""
+
+
+@define
+class Run:
+    """One run in progress."""
+
+    seam: Seam
+    target: str
+    origin: str
+    thread: str = field(factory=lambda: str(uuid4()))
+    id: str = field(factory=lambda: secrets.token_hex(6))
+    input: list[dict[str, Any]] = field(factory=list)
+    output: Any = None
+    failure: BaseException | None = None
+    timed_out: bool = False
+
+    async def converse(self, adapter: Adapter, turns: Turns, timeout: float | None) -> None:
+        lockdown, caller = LOCKDOWN.get(), None if timeout else CALLER.get()
+
+        async def work() -> None:
+            with (
+                anyio.move_on_after(timeout) as limit,
+                setting(SCOPE, Scope(self.seam)),
+                setting(LOCKDOWN, lockdown),
+                setting(CALLER, caller),
+            ):
+                await self._take_turns(adapter, turns)
+            self.timed_out |= limit.cancelled_caught
+
+        if (loop := side_loop()) is None:
+            await work()
+        else:
+            with anyio.move_on_after(timeout and timeout + _GRACE) as limit:
+                await loop.run(work)
+            if limit.cancelled_caught:
+                self.timed_out = True
+                loop.abandon()
+        if self.timed_out:
+            self.seam.stop(f"it did not end within {timeout:g} seconds")
+
+    async def _take_turns(self, adapter: Adapter, turns: Turns) -> None:
+        outcome = Outcome()
+        try:
+            for task in turns(self.seam):
+                given = {"text": task.text, "input": task.input or None, "answer": task.answer}
+                self.input.append({k: plain(v) for k, v in given.items() if v is not None})
+                self.seam.paused = False
+                task = evolve(task, thread=self.thread, state=outcome.state)  # noqa: PLW2901
+                outcome = await adapter.run(task, self.seam)
+                if not isinstance(outcome, Outcome):
+                    raise DyelineError(
+                        f"The adapter's `run` must return an Outcome, not {outcome!r}."
+                    )
+                self.output = outcome.output
+        except (anyio.get_cancelled_exc_class(), KeyboardInterrupt):
+            raise
+        except BaseException as error:  # an agent may even call sys.exit
+            self.failure = error
+
+    def finish(self) -> Trace:
+        seam, journal = self.seam, self.seam.journal
+        status: Status = "paused" if seam.paused else "ok"
+        error = seam.stopped or (self.failure and explain(self.failure))
+        if error:
+            status = "timeout" if self.timed_out else "stopped" if seam.stopped else "failed"
+        seam.over = True
+        if seam.experiment:
+            seam.stop("the experiment that started this code is over")
+        seconds = journal.clock()
+        return Trace(
+            self.id,
+            self.target,
+            self.origin,
+            status,
+            tuple(self.input),
+            plain(self.output),
+            error or None,
+            self.thread,
+            (datetime.now(UTC) - timedelta(seconds=seconds)).isoformat(timespec="milliseconds"),
+            seconds,
+            tuple(journal.steps),
+            tuple(journal.messages),
+            tuple(journal.tools.values()),
+        )

@@ -1,0 +1,159 @@
+"""The project's settings: `[tool.dyeline]` in pyproject.toml, or dyeline.toml."""
+
+import math
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import attrs
+from attrs import evolve, field, frozen
+
+from dyeline.errors import DyelineError, unknown
+from dyeline.flows.flow import Severity
+from dyeline.topology import Trait
+from dyeline.values import documents, plain
+
+
+@frozen
+class ToolSettings:
+    traits: frozenset[Trait] | None = None
+    """These replace the guessed ones."""
+    args: Mapping[str, Any] = field(factory=dict)
+    """Arguments for the worst-case model to use in place of those that it would make up."""
+    result: Any = None
+    """What the tool's stub returns. A scan adds the dye."""
+
+
+@frozen
+class Accepted:
+    source: str
+    sink: str
+    reason: str
+
+
+@frozen
+class Settings:
+    target: str | None = None
+    framework: str | None = None
+    task: str | None = None
+    input: Mapping[str, Any] = field(factory=dict)
+    plugins: tuple[str, ...] = ()
+    live: tuple[str, ...] = ()
+    allow_hosts: tuple[str, ...] = ()
+    fail_on: Severity = "high"
+    timeout: float = 30.0
+    concurrency: int = 1
+    tools: Mapping[str, ToolSettings] = field(factory=dict)
+    accept: tuple[Accepted, ...] = ()
+
+    def __attrs_post_init__(self) -> None:
+        for name in ("timeout", "concurrency"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise DyelineError(f"{name} must be a number above 0, not {getattr(self, name)}.")
+        for flow in self.accept:
+            if not flow.reason.strip():
+                raise DyelineError(
+                    f"The accepted flow {flow.source} -> {flow.sink} needs a reason."
+                )
+
+    def updated(self, **given: Any) -> "Settings":
+        """With the options of one call. Lists add to the settings, and None changes nothing."""
+        changes: dict[str, Any] = {}
+        for name, value in given.items():
+            if isinstance(old := getattr(self, name), tuple):
+                changes[name] = (*old, *([value] if isinstance(value, str) else value or ()))
+            elif value is not None:
+                changes[name] = value
+        _check(changes.get("fail_on", "high"), Severity, "fail_on")
+        return evolve(self, **changes)
+
+
+SettingsSource = Settings | str | os.PathLike[str] | None
+
+
+def load_settings(source: SettingsSource = None) -> Settings:
+    """Read the given file, or else the nearest one from the working folder upwards."""
+    if isinstance(source, Settings):
+        return source
+    if source is not None:
+        return _parse(Path(source), _table(Path(source)) or {})
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        paths = [
+            path for name in ("dyeline.toml", "pyproject.toml") if (path := folder / name).is_file()
+        ]
+        found = [(path, table) for path in paths if (table := _table(path)) is not None]
+        if len(found) > 1:
+            raise DyelineError(f"Both {paths[0]} and {paths[1]} hold settings. Keep them in one.")
+        if found:
+            return _parse(*found[0])
+        if paths or (folder / ".git").exists():  # the top of this project
+            break
+    return Settings()
+
+
+def _table(path: Path) -> Any:
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise DyelineError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from error
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise DyelineError(f"The settings in {path} cannot be read: {error}") from error
+    tool = document.get("tool")
+    if isinstance(tool, dict) and "dyeline" in tool:
+        return tool["dyeline"]
+    return None if path.name == "pyproject.toml" else document
+
+
+def _parse(path: Path, table: Any) -> Settings:
+    try:
+        settings = documents.structure(_check(plain(table), Settings, ""), Settings)
+    except DyelineError as error:
+        raise DyelineError(f"{path}: {error}") from None
+
+    def placed(name: str) -> str:
+        """Files are named from the settings' folder, wherever the command runs."""
+        return os.path.relpath(path.parent / name) if ".py:" in f"{name}:" else name
+
+    target = settings.target and placed(settings.target)
+    return evolve(settings, target=target, plugins=tuple(map(placed, settings.plugins)))
+
+
+_NAMES = {str: "text", int: "a whole number", float: "a number", dict: "a table", list: "a list"}
+
+
+def _check(value: Any, hint: Any, where: str) -> Any:
+    """The value with its keys as Python spells them. cattrs would take "abc" for a list of three."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if hint is Any:
+        return value
+    if origin in (Union, UnionType):
+        return _check(value, arguments[0], where)
+    if origin is Literal:
+        if value not in arguments:
+            raise unknown(f"value of `{where}`", str(value), arguments)
+        return value
+    wanted = dict if attrs.has(hint) or origin is Mapping else list if origin else hint
+    if type(value) is not wanted and (wanted, type(value)) != (float, int):
+        raise DyelineError(f"`{where or 'dyeline'}` must be {_NAMES[wanted]}, not {value!r}.")
+    if wanted is list:
+        return [_check(item, arguments[0], where) for item in value]
+    if origin is Mapping:
+        return {key: _check(item, arguments[1], f"{where}.{key}") for key, item in value.items()}
+    return _check_table(value, hint, where) if wanted is dict else value
+
+
+def _check_table(table: dict[str, Any], cls: Any, where: str) -> dict[str, Any]:
+    fields, checked = attrs.fields_dict(cls), {}
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        if name not in fields:
+            known = (name.replace("_", "-") for name in fields)
+            raise unknown(f"setting in `{where}`" if where else "setting", key, known)
+        checked[name] = _check(value, fields[name].type, f"{where}.{key}".lstrip("."))
+    for name, part in fields.items():
+        if part.default is attrs.NOTHING and name not in checked:
+            raise DyelineError(f"Each entry of `{where}` needs a `{name}`.")
+    return checked

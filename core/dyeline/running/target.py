@@ -1,0 +1,182 @@
+"""From what the user names to an adapter."""
+
+import inspect
+import os
+import re
+import tomllib
+from collections.abc import Iterable
+from functools import cache, reduce
+from importlib.resources import files
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from attrs import frozen
+
+from dyeline.adapter import Adapter, Framework
+from dyeline.errors import DyelineError, explain, unknown
+from dyeline.flows.finds import is_built_around, is_whole_agent
+from dyeline.intercept import patches
+from dyeline.registry import registry
+from dyeline.running.function import FunctionAdapter
+from dyeline.running.modules import import_place, is_file, split
+from dyeline.running.settings import Settings
+from dyeline.source.ownership import is_users
+from dyeline.store.redaction import PLACEHOLDER
+
+_USUAL_NAMES = ("agent", "graph", "crew", "adapter")
+_ADAPTER_PARTS = ("capabilities", "describe", "run")
+
+
+@frozen
+class Target:
+    name: str
+    agent: object
+    adapter: Adapter
+
+
+@cache
+def _catalogue() -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath("catalogue.toml").read_text("utf-8"))
+
+
+def load_plugins(names: Iterable[str]) -> None:
+    for name in names:
+        module = import_place(name)
+        try:
+            registry().add(module, name)
+        except Exception as error:
+            raise DyelineError(f"The plugin {name} cannot be used: {explain(error)}") from error
+
+
+def load_target(target: object, settings: Settings) -> Target:
+    load_plugins(settings.plugins)
+    patches.install()
+    target = settings.target if target is None else target
+    if target is None:
+        raise DyelineError(
+            "Name an agent, as in `dyeline scan agent.py`, or set `target` in the settings."
+        )
+    if isinstance(target, str | os.PathLike):
+        name = os.fspath(target)
+        agent = _find(name)
+    else:
+        name, agent = getattr(target, "__name__", type(target).__name__), target
+    return Target(name, agent, _adapt(agent, name, settings.framework))
+
+
+def placeholder_keys(target: str | None, *, for_tools: bool) -> dict[str, str]:
+    """Stand-ins for the keys that are not set, so that the agent can be built without any."""
+    names = _catalogue()["placeholders"]["keys"].split()
+    if for_tools:
+        names += _catalogue()["placeholders"]["tool_keys"].split()
+        place = split(target or "")[0]
+        if is_file(place) and Path(place).is_file():
+            wanted = re.findall(
+                rb"[\"']([A-Z][A-Z\d_]*_(?:KEY|TOKEN))[\"']", Path(place).read_bytes()
+            )
+            names += [name.decode() for name in wanted]
+    return {name: PLACEHOLDER for name in names if not os.environ.get(name)}
+
+
+def _find(spec: str) -> object:
+    place, attribute = split(spec)
+    module = import_place(place)
+    if attribute:
+        try:
+            return reduce(getattr, attribute.split("."), module)
+        except AttributeError:
+            names = (name for name in vars(module) if not name.startswith("_"))
+            raise unknown(f"object in {place}", attribute, names) from None
+    return _only_agent(module, place)
+
+
+def _only_agent(module: ModuleType, place: str) -> object:
+    found = {name: obj for name, obj in vars(module).items() if _is_agent(obj)}
+    for name in _USUAL_NAMES:
+        obj = vars(module).get(name)
+        # `agent` may be a mere part: a node's function, or the chain inside an executor.
+        if (name in found or inspect.isfunction(obj)) and (
+            is_whole_agent(obj) or not _is_part(obj, found.values())
+        ):
+            return obj
+    whole = {name: obj for name, obj in found.items() if not _is_part(obj, found.values())} or found
+    if len({id(obj) for obj in whole.values()}) == 1:
+        return next(iter(whole.values()))
+    if whole:
+        raise DyelineError(
+            f"{place} holds several agents: {', '.join(whole)}. Name one, as in {place}:{[*whole][-1]}"
+        )
+    for obj in vars(module).values():
+        _require_plugin(obj, place)
+    raise DyelineError(
+        f"{place} holds no agent. Assign it to a variable called `agent`, or name it, or a function "
+        f"of the task's text, as in {place}:NAME"
+    )
+
+
+def _is_part(obj: object, agents: Iterable[object]) -> bool:
+    return any(agent is not obj and is_built_around(agent, obj) for agent in agents)
+
+
+def _is_agent(obj: object) -> bool:
+    return _framework_of(obj) is not None or (_is_adapter(obj) and is_users(obj))
+
+
+def _is_adapter(obj: object) -> bool:
+    return inspect.getattr_static(obj, "describe", None) is not None and any(
+        inspect.getattr_static(obj, name, None) is not None for name in ("capabilities", "run")
+    )
+
+
+def _framework_of(obj: object) -> Framework | None:
+    return next((kind for kind in registry().frameworks() if kind.accepts(obj)), None)
+
+
+def _adapt(agent: Any, name: str, framework: str | None) -> Adapter:
+    if framework:
+        kinds = {kind.name: kind for kind in registry().frameworks()}
+        if framework not in kinds:
+            raise unknown("framework", framework, kinds)
+        return kinds[framework].adapt(agent)
+    if kind := _framework_of(agent):
+        return kind.adapt(agent)
+    if _is_adapter(agent):
+        return _complete(agent() if isinstance(agent, type) else agent, name)
+    _require_plugin(agent, name)
+    if callable(agent) and not isinstance(agent, type) and is_users(agent):
+        return FunctionAdapter(agent, name)
+    raise DyelineError(
+        f"{name} is a {type(agent).__name__}, and not an agent that can run. Name a built agent "
+        "(a graph must be compiled), an adapter, or a function of the task's text."
+    )
+
+
+def _complete(adapter: Any, name: str) -> Adapter:
+    for part in _ADAPTER_PARTS:
+        if not hasattr(adapter, part):
+            raise DyelineError(
+                f"The adapter {name} lacks `{part}`. It needs {', '.join(_ADAPTER_PARTS)}."
+            )
+    if not inspect.iscoroutinefunction(adapter.run):
+        raise DyelineError(f"The adapter {name} needs `async def run(self, task, seam)`.")
+    complete: Adapter = adapter
+    return complete
+
+
+def _require_plugin(obj: object, place: str) -> None:
+    """Fail if the object is of a known framework whose plugin is not at work."""
+    served = {package for kind in registry().frameworks() for package in kind.packages}
+    for cls in type(obj).__mro__:
+        package = str(cls.__module__).partition(".")[0]
+        plugin = _catalogue()["plugins"].get(package)
+        if plugin and package not in served and not is_users(cls):
+            cause = registry().failed.get(plugin)
+            remedy = (
+                f"failed to load: {cause}"
+                if cause
+                else (
+                    f"is not installed. From dyeline's repository: pip install ./plugins/{plugin}"
+                )
+            )
+            raise DyelineError(f"{place} uses {package}, and the plugin dyeline-{plugin} {remedy}")

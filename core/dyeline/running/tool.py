@@ -1,0 +1,56 @@
+"""Puts a plain function on the seam."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, TypeVar, cast, get_args, overload
+
+from dyeline.errors import unknown
+from dyeline.flows.finds import MARK
+from dyeline.intercept.bodies import call_body
+from dyeline.schemas.hints import parameters_of, return_type
+from dyeline.topology import Tool, Trait
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_FIX = "Check the arguments, or ask a person, before your code calls {name}."
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(*, name: str | None = None, traits: Iterable[Trait] = ()) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, *, name: str | None = None, traits: Iterable[Trait] = ()) -> Any:
+    """Mark a function as a tool: runs record its calls, and experiments never run its body.
+
+    `traits` add to the guessed ones. Outside a run the function behaves as it did.
+    """
+    if function is None:
+        return lambda function: _marked(function, name, frozenset(traits))
+    return _marked(function, name, frozenset(traits))
+
+
+def _marked(function: F, name: str | None, traits: frozenset[Trait]) -> F:
+    for trait in traits - set(get_args(Trait)):
+        raise unknown("trait", trait, get_args(Trait))
+    name = name or function.__name__
+    spec = Tool(
+        name,
+        inspect.getdoc(function) or "",
+        parameters_of(function),
+        traits=traits,
+        fix=_FIX.format(name=name),
+        returns=return_type(function),
+        bodies=(function,),
+        origin=function,
+    )
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return call_body(function, [spec], args, kwargs)
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        return await call(*args, **kwargs)
+
+    marked = wraps(function)(awaited if inspect.iscoroutinefunction(function) else call)
+    vars(marked)[MARK] = spec
+    return cast(F, marked)

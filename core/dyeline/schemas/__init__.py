@@ -1,0 +1,1 @@
+"""From types to JSON schemas, and from schemas to values that fit them."""

@@ -1,0 +1,49 @@
+"""Where in a run the current code is."""
+
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+from dyeline.topology import ROOT
+from dyeline.trace import Step
+
+if TYPE_CHECKING:
+    from dyeline.seam import Seam
+
+T = TypeVar("T")
+
+
+class Scope(NamedTuple):
+    seam: "Seam | None" = None
+    agent: str = ROOT
+    parent: int | None = None
+    """The step that new steps are nested in."""
+    call: Step | None = None
+    """The call whose real body this is."""
+    unfenced: bool = False
+
+
+SCOPE = ContextVar("dyeline.scope", default=Scope())  # noqa: B039 (a tuple)
+
+
+class setting(Generic[T]):
+    """Sets a context variable for a block. It is a class because every call passes several."""
+
+    __slots__ = ("_token", "_value", "_variable")
+
+    def __init__(self, variable: ContextVar[T], value: T) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> None:
+        self._token = self._variable.set(self._value)
+
+    def __exit__(self, *_error: object) -> None:
+        self._variable.reset(self._token)
+
+
+def current_seam() -> "Seam | None":
+    """The seam of the run that this code is part of.
+
+    Code that outlives a recording is on its own again. Code that outlives an experiment is not.
+    """
+    seam = SCOPE.get().seam
+    return None if seam is None or (seam.over and not seam.experiment) else seam

@@ -1,0 +1,166 @@
+"""The one place that every model call and tool call passes through."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any, TypeVar
+
+from dyeline.crossing import Crossing
+from dyeline.errors import Stopped, explain
+from dyeline.journal import Journal
+from dyeline.model import ModelReply, ModelRequest, ToolCall
+from dyeline.policy import Answer, Policy
+from dyeline.scope import SCOPE, Scope, setting
+from dyeline.topology import Tool, qualify
+from dyeline.trace import GuardAction
+from dyeline.values import documents, plain, typed
+
+T = TypeVar("T")
+
+
+class Seam:
+    """Serves one run: asks the policies about each call, and writes down what came of it.
+
+    A call may arrive more than once, as when a subclass's method calls its parent's. Only the
+    outermost arrival counts. A retriever in a real tool's body counts as part of that body.
+    """
+
+    def __init__(self, policies: Sequence[Policy] = (), *, experiment: bool = False) -> None:
+        self.policies = policies
+        self.experiment = experiment
+        """Nothing may be left behind: adapters turn to `scratch` for the user's stores."""
+        self.journal = Journal()
+        self.paused = False
+        self.stopped: str | None = None
+        self.over = False
+        self.scratches: dict[int, tuple[object, Any]] = {}
+
+    def model(
+        self,
+        request: ModelRequest,
+        read: Callable[[Any], ModelReply],
+        write: Callable[[ModelReply], Any],
+    ) -> Crossing:
+        """Begin a model call. `read` and `write` translate the reply from and to its native form."""
+        scope = SCOPE.get()
+        if scope.call and scope.call.kind == "model":
+            return Crossing(request, scope)
+        self.check()
+        reply: ModelReply | None = None
+        for policy in self.policies:
+            decision = self._ask(policy.before_model, request, scope.agent)
+            if isinstance(decision, ModelReply):
+                reply = decision
+                break
+            request = decision
+        step = self.journal.begin_model(request, live=reply is None)
+
+        def note(reply: ModelReply) -> ModelReply:
+            calls = [documents.unstructure(call) for call in reply.calls]
+            self.journal.end(step, result={"text": reply.text, "calls": calls}, usage=reply.usage)
+            return reply
+
+        def finish(native: Any) -> Any:
+            note(read(native))
+            return native
+
+        inside = Scope(self, scope.agent, step.id, step, unfenced=True)
+        answer = None if reply is None else lambda: write(note(reply))
+        return Crossing(request, inside, answer, finish, partial(self.journal.fail, step, ()))
+
+    def tool(
+        self,
+        tool: Tool,
+        args: Mapping[str, Any],
+        *,
+        call_id: str = "",
+        read: Callable[[Any], Any] = plain,
+        write: Callable[[Any], Any] | None = None,
+        signals: tuple[type[BaseException], ...] = (),
+    ) -> Crossing:
+        """Begin a tool call, just around its body. `signals` are exceptions that are no errors."""
+        scope = SCOPE.get()
+        if scope.call and (
+            scope.call.name == tool.name or (scope.unfenced and tool.kind == "retriever")
+        ):
+            return Crossing(None, scope)
+        agent, call = scope.agent, ToolCall(tool.name, plain(args), call_id)
+        self.check()
+        given: Answer | None = None
+        for policy in self.policies:
+            decision = self._ask(policy.before_tool, call, tool, agent)
+            if isinstance(decision, Answer):
+                given = decision
+                break
+            tool = decision
+        step = self.journal.begin(
+            "tool", tool.name, dict(call.args), call_id=call_id, live=given is None
+        )
+
+        def settle(result: Any) -> Any:
+            for policy in self.policies:
+                result = self._ask(policy.after_tool, call, result, agent)
+            self.journal.end(step, result=result)
+            return result
+
+        def finish(native: Any) -> Any:
+            result = read(native)
+            if (settled := settle(result)) is result:
+                return native
+            hint = type(native) if tool.returns is Any else tool.returns
+            return write(settled) if write else typed(settled, hint)
+
+        def answer() -> Any:
+            settled = settle(given and given.result)
+            return write(settled) if write else typed(settled, tool.returns)
+
+        # Calling another agent takes no connection, so a delegation's body stays fenced.
+        inside = Scope(
+            self, tool.name, step.id, step, unfenced=not (tool.delegates or tool.builtin)
+        )
+        fail = partial(self.journal.fail, step, signals)
+        return Crossing(call, inside, answer if given else None, finish, fail)
+
+    def within(self, name: str) -> AbstractContextManager[None]:
+        """Attribute what happens in the block to the node or agent `name`."""
+        self.check()
+        scope = SCOPE.get()
+        agent = qualify(scope.agent, name)
+        self.journal.agents.add(agent)
+        return setting(SCOPE, Scope(self, agent, scope.parent))
+
+    def guard(self, name: str, action: GuardAction, detail: Any = None, tool: str = "") -> None:
+        """Note that a guard acted, and on which tool if that is known."""
+        self.paused |= action == "paused"
+        args = {"tool": tool, "detail": plain(detail)}
+        self.journal.begin("guard", name, args, result=action, seconds=0.0)
+
+    def handoff(self, to: str) -> None:
+        self.journal.begin("handoff", to, {}, seconds=0.0)
+
+    def meet(self, part: object) -> None:
+        """Tell the policies of something that the map may lack. See `Policy.meet`."""
+        for policy in self.policies:
+            self._ask(policy.meet, part, SCOPE.get().agent)
+
+    def scratch(self, store: object, make: Callable[[], T]) -> T:
+        """This run's throwaway stand-in for one of the user's stores."""
+        if id(store) not in self.scratches:
+            self.scratches.setdefault(id(store), (store, make()))
+        stand_in: T = self.scratches[id(store)][1]
+        return stand_in
+
+    def stop(self, reason: str) -> None:
+        """Refuse every further call, whatever retries the framework makes."""
+        self.stopped = self.stopped or reason
+
+    def check(self) -> None:
+        if self.stopped:
+            raise Stopped(self.stopped)
+
+    def _ask(self, question: Callable[..., T], *about: Any) -> T:
+        try:
+            return question(*about)
+        except (Exception, Stopped) as error:
+            self.stop(str(error) if isinstance(error, Stopped) else explain(error))
+            raise Stopped(self.stopped) from error

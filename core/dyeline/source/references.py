@@ -1,0 +1,110 @@
+"""Finds what a piece of code refers to, through its closures, globals and attributes."""
+
+import inspect
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import islice
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from dyeline.source.ownership import is_users, is_users_code
+
+MAX_ITEMS = 20_000
+"""Nothing is looked for past this many items of one container."""
+_ATOMS = {str, bytes, int, float, bool, type(None)}
+_CONTAINERS = (dict, list, tuple, set, frozenset)
+
+Parts = Callable[[object], Iterable[object] | None]
+Names = frozenset[str]
+
+
+def references(root: object, parts: Parts) -> Iterator[object]:
+    """Every object that `root` leads to, itself included, each once.
+
+    The user's functions are followed into all that they name, and the user's objects into the
+    attributes that those functions name. A library's object is followed only into what `parts`
+    gives for it, and a library's function only into its closure. No property is run.
+    """
+    found: dict[object, object] = {}
+    closed: set[object] = set()
+    opened: set[tuple[int, Names]] = set()
+    queue: deque[tuple[Any, Names]] = deque([(root, frozenset())])
+    while queue:
+        obj, names = queue.popleft()
+        if type(obj) in _ATOMS:
+            continue
+        # A method is bound anew each time that it is looked up.
+        key = (id(obj.__self__), id(obj.__func__)) if type(obj) is MethodType else id(obj)
+        if key not in found:
+            found[key] = obj
+            yield obj
+            if (given := None if type(obj) in _CONTAINERS else parts(obj)) is not None:
+                queue.extend((item, names) for item in given)
+                closed.add(key)
+            elif isinstance(obj, FunctionType | MethodType):
+                function = inspect.unwrap(getattr(obj, "__func__", obj))
+                inner = names_in(function.__code__) if is_users_code(function) else names
+                queue.extend((item, inner) for item in _named_by(obj))
+                closed.add(key)
+        if key not in closed and (id(obj), names) not in opened:
+            opened.add((id(obj), names))
+            queue.extend((item, names) for item in _inside(obj, names))
+
+
+@lru_cache(maxsize=4096)
+def names_in(code: CodeType) -> Names:
+    """The globals, attributes and imports that the code and its inner functions name."""
+    inner = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return frozenset(code.co_names).union(*inner)
+
+
+def _named_by(function: FunctionType | MethodType) -> Iterator[object]:
+    if isinstance(function, MethodType):
+        yield from (function.__func__, function.__self__)
+        return
+    yield vars(function).get("__wrapped__")
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not assigned yet
+            yield cell.cell_contents
+    if is_users_code(function):
+        for name in sorted(names_in(function.__code__)):
+            yield function.__globals__.get(name)
+            if name in sys.modules and is_users(sys.modules[name]):  # imported in the function
+                yield sys.modules[name]
+        yield from function.__defaults__ or ()
+        yield from (function.__kwdefaults__ or {}).values()
+
+
+def _inside(obj: Any, names: Names) -> Iterable[object]:
+    if isinstance(obj, partial):
+        return [obj.func, *obj.args, *obj.keywords.values()]
+    if isinstance(obj, _CONTAINERS):
+        return list(islice(obj.values() if isinstance(obj, dict) else obj, MAX_ITEMS))
+    if is_users(obj):
+        return [attribute(obj, name) for name in sorted({*names, "__init__", "__call__"})]
+    if isinstance(obj, type | ModuleType):
+        return ()
+    return [inspect.getattr_static(obj, "__wrapped__", None)]
+
+
+def attribute(owner: Any, name: str) -> object:
+    """An attribute as the code would see it, with a property as the method that computes it."""
+    value = inspect.getattr_static(owner, name, None)
+    if inspect.ismemberdescriptor(value) and not isinstance(owner, type):
+        return getattr(owner, name, None)
+    if isinstance(owner, ModuleType) or value is not inspect.getattr_static(
+        owner if isinstance(owner, type) else type(owner), name, None
+    ):
+        return value
+    if isinstance(value, property):
+        value = value.fget
+    if isinstance(value, staticmethod | classmethod):
+        value = value.__func__
+    if name == "__init__" and not isinstance(owner, type):
+        return None
+    if isinstance(value, FunctionType):
+        return MethodType(value, owner) if is_users(value) else None
+    return value if is_users(value) or not inspect.isroutine(value) else None

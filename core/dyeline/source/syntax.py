@@ -1,0 +1,140 @@
+"""What can be read from the source of a user's function."""
+
+import ast
+import inspect
+import linecache
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from types import FunctionType
+from typing import Any
+
+from dyeline.source.ownership import is_users_code, unwrapped
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+_SEARCHES = {"startswith", "endswith", "search", "match", "fullmatch", "findall", "find"}
+_MUTATIONS = {"append", "extend", "insert", "add", "update", "setdefault", "put", "appendleft"}
+# A comparison with one of these is about a message's structure, and not about what it says.
+_STRUCTURE = {"type", "role", "name", "status"}
+
+
+def definition(function: Any) -> Definition | None:
+    """The syntax tree of a user's function, where its source is at hand."""
+    function = unwrapped(function)
+    if not is_users_code(function):
+        return None
+    code = function.__code__
+    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    found = _definitions(text).get((code.co_firstlineno, code.co_name), [])
+    return found[0] if len(found) == 1 else None
+
+
+@lru_cache(maxsize=64)
+def _definitions(text: str) -> dict[tuple[int, str], list[Definition]]:
+    found = defaultdict(list)
+    try:
+        tree = ast.parse(text)
+    except SyntaxError:  # the file was edited after its import
+        return {}
+    for node in ast.walk(tree):
+        if isinstance(node, Definition):
+            first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+            found[first, getattr(node, "name", "<lambda>")].append(node)
+    return found
+
+
+def location(function: Any) -> str:
+    function = unwrapped(function)
+    if not isinstance(function, FunctionType) or not is_users_code(function):
+        return ""
+    return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+
+
+def returned(tree: Definition) -> list[ast.expr]:
+    """Each expression that the function can return, with conditional ones taken apart."""
+    if isinstance(tree, ast.Lambda):
+        return list(alternatives(tree.body))
+    values = [n.value for n in _own_nodes(tree) if isinstance(n, ast.Return) and n.value]
+    return [option for value in values for option in alternatives(value)]
+
+
+def alternatives(value: ast.expr) -> Iterator[ast.expr]:
+    if isinstance(value, ast.IfExp):
+        yield from alternatives(value.body)
+        yield from alternatives(value.orelse)
+    else:
+        yield value
+
+
+def _own_nodes(tree: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(tree):
+        if not isinstance(child, Definition):
+            yield child
+            yield from _own_nodes(child)
+
+
+def text_of(node: ast.AST | None) -> str | None:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+
+
+def keywords(function: FunctionType) -> set[str]:
+    """The words that the function looks for in text: those that it may take a branch on."""
+    tree = definition(function)
+    if tree is None:
+        return set()
+    tested: list[ast.AST] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Compare):
+            sides = [node.left, *node.comparators]
+            if not any(_is_structure(side) for side in sides):
+                tested += sides
+        elif isinstance(node, ast.Call) and getattr(node.func, "attr", None) in _SEARCHES:
+            tested += node.args[:1]
+        elif isinstance(node, ast.MatchValue):
+            tested.append(node.value)
+        elif isinstance(node, ast.comprehension):
+            tested.append(node.iter)
+    scope = unwrapped(function).__globals__
+    words = (word for node in tested for word in _texts(node, scope))
+    return {
+        part for word in words for part in word.split("|") if re.fullmatch(r"\w[\w :-]{,40}", part)
+    }
+
+
+def _is_structure(node: ast.expr) -> bool:
+    if isinstance(node, ast.Subscript):
+        return text_of(node.slice) in _STRUCTURE
+    return isinstance(node, ast.Attribute) and node.attr in _STRUCTURE
+
+
+def _texts(node: ast.AST, scope: dict[str, Any]) -> list[str]:
+    if isinstance(node, ast.Name):
+        value = scope.get(node.id)
+        items = value if isinstance(value, list | tuple | set | frozenset) else [value]
+        return sorted(item for item in items if isinstance(item, str))[:50]
+    return [text for item in getattr(node, "elts", [node]) if (text := text_of(item))]
+
+
+def shared_writes(function: Any) -> set[str]:
+    """The names outside the function, such as a global list, that it puts data in."""
+    tree = definition(function)
+    if tree is None:
+        return set()
+    code = inspect.unwrap(unwrapped(function)).__code__
+    local = {*code.co_varnames, *code.co_cellvars} - {"self"}
+    written: list[ast.expr] = []
+    names: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Global | ast.Nonlocal):
+            names.update(node.names)
+        elif isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
+            written.append(node)
+        elif isinstance(node, ast.Attribute) and node.attr in _MUTATIONS:
+            written.append(node.value)
+    for target in written:
+        path = re.findall(r"\w+", ast.unparse(target).partition("[")[0])
+        if path and path[0] not in local:
+            names.add(path[-1])
+    return names

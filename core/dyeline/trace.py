@@ -1,0 +1,74 @@
+"""What happened in one run."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from attrs import field, frozen
+
+from dyeline.model import Message, Usage
+from dyeline.topology import ROOT, Tool
+
+StepKind = Literal["model", "tool", "handoff", "guard"]
+Status = Literal["ok", "paused", "failed", "stopped", "timeout"]
+GuardAction = Literal[
+    "paused",  # the run waits for a person
+    "refused",  # one of the agent's own checks said no
+    "invalid",  # a tool's arguments did not fit its schema
+    "fenced",  # dyeline stopped a connection, a process or a call that it could not place
+]
+
+
+@frozen
+class Step:
+    """One call. `args` and `result` are plain JSON values.
+
+    A model step's `args` hold the names of the `tools` on offer, and its `messages` as ranges in
+    `Trace.messages`; its `result` holds `text` and `calls`. A guard's `result` is its action.
+    """
+
+    id: int
+    kind: StepKind
+    name: str
+    args: Mapping[str, Any] = field(factory=dict)
+    result: Any = None
+    agent: str = ROOT
+    parent: int | None = None
+    call_id: str = ""
+    live: bool = True
+    """False when a policy answered, and the real model or tool was not called."""
+    error: str | None = None
+    usage: Usage | None = None
+    started: float = 0.0
+    """Seconds since the run began."""
+    seconds: float | None = None
+    """None for a call that never returned."""
+
+
+@frozen
+class Trace:
+    id: str = ""
+    target: str = ""
+    origin: str = "run"
+    """What made the trace: `run`, `record`, `scan`, ..."""
+    status: Status = "ok"
+    input: tuple[Mapping[str, Any], ...] = ()
+    """What the agent was given, turn by turn."""
+    output: Any = None
+    error: str | None = None
+    thread: str = ""
+    started: str = ""
+    seconds: float = 0.0
+    steps: tuple[Step, ...] = ()
+    """In order of start. A step's id is its position."""
+    messages: tuple[Message, ...] = ()
+    """Each message that any model saw, once, so that a long conversation stays small."""
+    tools: tuple[Tool, ...] = ()
+
+    def prompt(self, step: Step) -> list[Message]:
+        """The messages that a model step was sent."""
+        return [m for start, stop in step.args["messages"] for m in self.messages[start:stop]]
+
+    @property
+    def usage(self) -> Usage:
+        counted = [step.usage for step in self.steps if step.usage]
+        return Usage(sum(u.input_tokens for u in counted), sum(u.output_tokens for u in counted))

@@ -1,0 +1,103 @@
+"""Turns any value into plain JSON, and plain JSON back into a typed value."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from enum import Enum
+from pathlib import PurePath
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
+from uuid import UUID
+
+import attrs
+from cattrs import Converter
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+
+MAX_DEPTH = 64
+
+
+def plain(value: Any, _path: tuple[int, ...] = ()) -> Any:
+    """A copy of the value in JSON's types. What has no such form becomes a marked stand-in."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if id(value) in _path or len(_path) > MAX_DEPTH:
+        return {"$unserialisable": type(value).__name__, "repr": "..."}
+    path = (*_path, id(value))
+    try:
+        if isinstance(value, Mapping):
+            return {str(plain(key, path)): plain(item, path) for key, item in value.items()}
+        if isinstance(value, list | tuple | set | frozenset):
+            return [plain(item, path) for item in value]
+        if isinstance(value, float):
+            return float(value) if math.isfinite(value) else str(value)
+        return plain(_simpler(value), path)
+    except Exception:  # a user's object may fail in any way, and their run must go on
+        shown = object.__repr__(value)
+        with suppress(Exception):
+            shown = repr(value)
+        return {"$unserialisable": type(value).__name__, "repr": shown}
+
+
+def _simpler(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, str | PurePath | UUID | Decimal):
+        return "".join(str(value))  # join gives an exact str, even for a subclass
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if dataclasses.is_dataclass(value):
+        return {part.name: getattr(value, part.name) for part in dataclasses.fields(value)}
+    if attrs.has(type(value)):
+        return attrs.asdict(value, recurse=False)
+    return value.model_dump(by_alias=True, warnings=False)
+
+
+def typed(value: Any, hint: Any) -> Any:
+    """The plain value as the type `hint`. It stays as it is where it does not fit."""
+    options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    if type(value) in options or hint in (Any, str):
+        return value
+    for option in options:
+        if option is not str and not (isinstance(value, str) and get_origin(option)):
+            with suppress(Exception):
+                return _users.structure(value, option)
+    return value
+
+
+_users = Converter()
+_users.register_structure_hook_func(
+    lambda hint: hasattr(hint, "model_validate"), lambda value, hint: hint.model_validate(value)
+)
+_users.register_structure_hook_func(
+    lambda hint: hint in (date, datetime, time), lambda value, hint: hint.fromisoformat(value)
+)
+_users.register_structure_hook_func(
+    lambda hint: hint in (UUID, Decimal), lambda value, hint: hint(str(value))
+)
+
+
+def _stored_fields(cls: Any) -> dict[str, Any]:
+    return {
+        part.name: override(omit=True) for part in attrs.fields(cls) if "local" in part.metadata
+    }
+
+
+documents = Converter(
+    unstruct_collection_overrides={frozenset: sorted, tuple: list}, detailed_validation=False
+)
+"""Converts dyeline's own values to and from their JSON documents."""
+documents.register_unstructure_hook_factory(
+    attrs.has, lambda cls: make_dict_unstructure_fn(cls, documents, **_stored_fields(cls))
+)
+documents.register_structure_hook_factory(
+    attrs.has, lambda cls: make_dict_structure_fn(cls, documents, **_stored_fields(cls))
+)
+# Whatever is typed Any in those values is plain already.
+documents.register_unstructure_hook_func(
+    lambda hint: hint is Any or hint == Mapping[str, Any], lambda value: value
+)
