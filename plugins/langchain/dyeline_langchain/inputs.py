@@ -1,0 +1,128 @@
+"""Where a task's text goes in an agent's input."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, get_origin
+
+from langchain_core.messages import HumanMessage
+from langchain_core.prompts import BasePromptTemplate
+from langgraph.constants import START
+
+from dyeline import DyelineError, Task, Topology
+from dyeline.kit import hints_of, references, sample, schema_of, unwrapped
+from dyeline_langchain.graphs import function_of, unwrapped_runnable
+from dyeline_langchain.runnables import inner_parts
+
+_TASK_KEYS = (
+    "input",
+    "question",
+    "query",
+    "task",
+    "request",
+    "user_input",
+    "prompt",
+    "message",
+    "text",
+    "topic",
+)
+_HISTORY_KEYS = ("chat_history", "history", "messages")
+
+
+def _task_key(keys: Collection[str]) -> str | None:
+    return next((key for key in (*_TASK_KEYS, *keys) if key in keys), None)
+
+
+def graph_input(graph: Any, task: Task, history: list[Any]) -> Any:
+    messages = [*history, HumanMessage(task.text or "")]
+    if not hasattr(graph, "builder"):
+        return _entrypoint_input(graph, task, messages)
+    channels = graph.builder.schemas[graph.builder.input_schema]
+    if "__root__" in channels:
+        return messages
+    if unknown := sorted(task.input.keys() - channels.keys()):
+        raise DyelineError(
+            f"The graph's input has no key {unknown[0]!r}. It has: {', '.join(channels)}."
+        )
+    chats, texts = _kinds_of_keys(graph.builder.input_schema, tuple(channels))
+    free = [key for key in texts if key not in task.input]
+    given: dict[str, Any] = {}
+    if chats:
+        given["messages" if "messages" in chats else chats[0]] = messages
+        free = [key for key in free if key in _TASK_KEYS[:6]]
+    if key := _task_key(free):
+        given[key] = task.text
+    return given | dict(task.input)
+
+
+@lru_cache(maxsize=64)
+def _kinds_of_keys(schema: type, keys: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The keys that hold messages, and those that hold text."""
+    hints = hints_of(schema)
+    chats = [key for key in keys if key == "messages" or "Message" in str(hints.get(key))]
+    return chats, [key for key in keys if hints.get(key) in (str, str | None)]
+
+
+def _entrypoint_input(graph: Any, task: Task, messages: list[Any]) -> Any:
+    (node,) = (node for name, node in graph.nodes.items() if name != START)
+    hint = next(
+        (h for n, h in hints_of(unwrapped(function_of(node.bound))).items() if n != "return"), str
+    )
+    kind = get_origin(hint) or hint
+    if task.input or (isinstance(kind, type) and issubclass(kind, dict)):
+        return {"messages": messages, **task.input}
+    return messages if kind is list else task.text
+
+
+def missing_keys(graph: Any, topology: Topology) -> dict[str, Any]:
+    """Stand-ins for the state keys that a caller must give, so that an experiment needs no `--input`."""
+    if not hasattr(graph, "builder"):
+        return {}
+    schema = graph.builder.input_schema
+    read = {key for node in topology.nodes for key in node.reads or ()}
+    written = {key for node in topology.nodes for key in node.writes or ()}
+    fields = getattr(schema, "model_fields", None)
+    wanted = read if fields is None else {name for name, one in fields.items() if one.is_required()}
+    given = {}
+    for key, hint in hints_of(schema).items():
+        kind = get_origin(hint) or hint
+        if key in wanted and key in graph.channels and not hasattr(schema, key):
+            if kind in (int, float, bool, list, dict) or (kind is str and key in written):
+                given[key] = kind()
+            elif key not in written and (shape := schema_of(hint)):
+                given[key] = sample({"properties": {key: shape}})[key]
+    return given
+
+
+def chain_input(chain: Any, task: Task, history: list[Any]) -> Any:
+    keys = _keys(chain)
+    if not keys and not task.input:
+        return task.text
+    given: dict[str, Any] = {key: list(history) for key in keys if key in _HISTORY_KEYS}
+    if key := _task_key([key for key in keys if key not in given and key not in task.input]):
+        given[key] = task.text
+    elif "messages" in given:
+        given["messages"].append(HumanMessage(task.text or ""))
+    return given | dict(task.input)
+
+
+def _keys(chain: Any) -> list[str]:
+    if (
+        not hasattr(chain, "get_session_history")
+        and (inner := unwrapped_runnable(chain)) is not chain
+    ):
+        return _keys(inner)
+    if hasattr(chain, "get_session_history"):
+        return [chain.input_messages_key] if chain.input_messages_key else []
+    if hasattr(chain, "agent"):
+        prompts = (
+            o for o in references(chain.agent, inner_parts) if isinstance(o, BasePromptTemplate)
+        )
+        prompt = next(prompts, None)
+        keys = [*prompt.input_variables, *prompt.optional_variables] if prompt else ["input"]
+        supplied = {"agent_scratchpad", *(chain.memory.memory_variables if chain.memory else ())}
+        return [key for key in keys if key not in supplied]
+    with suppress(Exception):  # LangChain cannot infer a schema for every runnable
+        properties: Mapping[str, Any] = chain.get_input_jsonschema().get("properties", {})
+        return [key for key in properties if key != "root"]
+    return []

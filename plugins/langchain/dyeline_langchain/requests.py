@@ -1,0 +1,128 @@
+"""What a chat model is asked for, read from each provider's own keyword arguments."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from attrs import evolve
+from langchain_core.messages import BaseMessage
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from dyeline import Message, ModelRequest, Tool
+from dyeline.kit import plain, schema_of
+from dyeline_langchain.messages import from_message, to_message
+
+_FORMAT_INSTRUCTIONS = re.compile(r"Here is the output schema[^`]*```\n(\{.*\})\n```")
+
+
+def model_name(model: Any) -> str:
+    names = (vars(model).get(key) for key in ("model_name", "model", "model_id"))
+    return next((name for name in names if isinstance(name, str)), type(model).__name__)
+
+
+def to_request(
+    model: Any, messages: Sequence[BaseMessage], options: Mapping[str, Any]
+) -> ModelRequest:
+    translated = tuple(map(to_message, messages))
+    tools, forced = offered_with(options)
+    choice = options.get("tool_choice")
+    serial = (
+        options.get("parallel_tool_calls") is False
+        or "functions" in options
+        or (isinstance(choice, dict) and choice.get("disable_parallel_tool_use"))
+    )
+    schema = _schema(options) or (None if tools else schema_in_prompt(translated))
+    return ModelRequest(model_name(model), translated, tuple(tools), schema, forced, not serial)
+
+
+def rewritten(
+    before: ModelRequest,
+    after: ModelRequest,
+    messages: Sequence[BaseMessage],
+    options: dict[str, Any],
+) -> tuple[list[BaseMessage], dict[str, Any]]:
+    """The native call with the policies' changes. What they left alone stays as it was."""
+    natives = {
+        id(message): native for message, native in zip(before.messages, messages, strict=True)
+    }
+    sent = [natives.get(id(message)) or from_message(message) for message in after.messages]
+    gone = {tool.name for tool in before.tools} - {tool.name for tool in after.tools}
+    options = dict(options)
+    for key in {"tools", "functions"} & options.keys() if gone else ():
+        options[key] = [
+            spec for spec in options[key] if gone.isdisjoint(t.name for t in _read(spec))
+        ]
+        if not options[key]:
+            for unused in (key, "tool_choice", "function_call", "parallel_tool_calls"):
+                options.pop(unused, None)
+    return sent, options
+
+
+def offered_with(options: Mapping[str, Any]) -> tuple[list[Tool], bool]:
+    """The tools that a model may call, and whether it must call one."""
+    specs = options.get("tools") or options.get("functions") or ()
+    tools = [tool for spec in specs for tool in _read(spec)]
+    forced = _forced(options.get("tool_choice") or options.get("function_call"))
+    chosen = [tool for tool in tools if forced in (tool.name, "*")]
+    if len(chosen) == 1 and chosen[0].kind == "offered":
+        # This is how `with_structured_output` asks for an answer. If the tool does have a body,
+        # the core knows better.
+        return [evolve(chosen[0], kind="output")], True
+    return chosen or tools, bool(chosen)
+
+
+def _read(spec: Any) -> Iterator[Tool]:
+    if not isinstance(spec, dict):
+        is_providers = not callable(spec) and not hasattr(spec, "args_schema")
+        spec = plain(spec) if is_providers else convert_to_openai_tool(spec)
+    if declarations := spec.get("function_declarations") or spec.get("functionDeclarations"):
+        yield from (tool for one in declarations for tool in _read(one))
+        return
+    function = spec.get("function") or spec.get("toolSpec") or spec
+    parameters = function.get("parameters") or function.get("input_schema")
+    parameters = parameters or function.get("inputSchema", {}).get("json") or {}
+    if "name" in function and spec.get("type") in (None, "function", "custom", "tool"):
+        yield Tool(function["name"], function.get("description") or "", parameters, "offered")
+    else:
+        names = (
+            spec.get("name"),
+            spec.get("server_label"),
+            spec.get("type"),
+            *filter(spec.get, spec),
+        )
+        yield Tool(next(filter(None, names), "hosted tool"), kind="opaque")
+
+
+def _forced(choice: Any) -> str:
+    """The name of the tool that must be called, "*" for any one, or ""."""
+    if isinstance(choice, dict):
+        choice = choice.get("function", choice).get("name") or choice.get("type")
+    if choice in (True, "any", "required"):
+        return "*"
+    return choice if isinstance(choice, str) and choice not in ("auto", "none") else ""
+
+
+def _schema(options: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    keys = ("response_format", "response_json_schema", "response_schema", "format")
+    wanted = next(filter(None, map(options.get, keys)), None)
+    wanted = wanted or (options.get("output_config") or {}).get("format")
+    if isinstance(wanted, type):
+        return schema_of(wanted)
+    if not isinstance(wanted, dict) or wanted.get("type") == "text":
+        return None
+    if wanted.get("type") == "json_object":
+        return {"type": "object"}
+    wanted = wanted.get("json_schema", wanted)
+    schema: Mapping[str, Any] = wanted.get("schema", wanted)
+    return schema
+
+
+def schema_in_prompt(messages: Sequence[Message]) -> Mapping[str, Any] | None:
+    """The schema that an output parser's format instructions ask for."""
+    for message in messages:
+        if message.role != "tool" and (match := _FORMAT_INSTRUCTIONS.search(message.text)):
+            with suppress(ValueError):
+                return dict(json.loads(match[1]))
+    return None
