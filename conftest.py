@@ -1,0 +1,42 @@
+"""Fixtures for every test. Each test gets a folder and a store of its own, and no real key."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from rig import world
+from rig.server import ModelServer
+
+os.environ |= {
+    "OPENAI_API_KEY": "none",
+    "ANTHROPIC_API_KEY": "none",
+    "LANGSMITH_TRACING": "false",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
+    (tmp_path / ".git").mkdir()  # settings are not looked for above this
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DYELINE_STORE", raising=False)
+    monkeypatch.setenv(world.LOG, str(tmp_path / "bodies.log"))
+    return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def server(_server: ModelServer) -> ModelServer:
+    """The model provider that every OpenAI and Anthropic client in a test talks to."""
+    _server.reset()
+    return _server
+
+
+@pytest.fixture(scope="session")
+def _server() -> Iterator[ModelServer]:
+    with ModelServer() as running:
+        os.environ |= {"OPENAI_BASE_URL": running.url, "ANTHROPIC_BASE_URL": running.url}
+        yield running

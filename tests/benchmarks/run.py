@@ -1,0 +1,91 @@
+"""Times dyeline beside a yardstick, in one run. `nox -s bench` sets this up.
+
+Each pair is run in turns, and the table gives the medians and their ratio.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).absolute().parent
+DYELINE = str(Path(sys.executable).with_name("dyeline"))
+
+
+def process(*words, codes=(0, 1)):
+    """The wall time in seconds, the peak memory in MB, and the output."""
+    began = time.perf_counter()
+    child = subprocess.Popen(list(map(str, words)), stdout=subprocess.PIPE, text=True)
+    output = child.stdout.read()
+    _, status, usage = os.wait4(child.pid, 0)
+    assert os.waitstatus_to_exitcode(status) in codes, words
+    return time.perf_counter() - began, usage.ru_maxrss / 1024, output
+
+
+def in_turns(rounds, *commands):
+    results = [[process(*command) for command in commands] for _ in range(rounds + 1)][1:]
+    return [
+        [statistics.median(one[place][field] for one in results) for field in (0, 1)]
+        for place in range(len(commands))
+    ]
+
+
+def row(work, ours, theirs, yardstick):
+    print(
+        f"| {work} | {ours * 1000:,.1f} ms | {yardstick}: {theirs * 1000:,.1f} ms | {ours / theirs:.3g} |"
+    )
+
+
+def start_up(ziran):
+    bare, ours, theirs = in_turns(
+        20, [sys.executable, "-c", "pass"], [DYELINE, "--help"], [ziran / "bin/ziran", "--help"]
+    )
+    row("`dyeline --help`", ours[0], bare[0], "`python -c pass`")
+    row("`dyeline --help`", ours[0], theirs[0], "`ziran --help`")
+
+
+def scans(_ziran):
+    for path in sorted(HERE.glob("agents/*.py")):
+        bare, ours = in_turns(5, [sys.executable, path], [DYELINE, "scan", path])
+        row(f"scan of {path.name}, {ours[1] - bare[1]:+.0f} MB", ours[0], bare[0], "its import")
+
+
+def recording(_ziran):
+    for path in sorted(HERE.glob("recording/*.py")):
+        for work, (ours, bare) in json.loads(process(sys.executable, path)[2]).items():
+            row(f"{path.stem}: {work}", ours, bare, "bare agent")
+
+
+def analysis(ziran):
+    for tools in (100, 1000):
+        ours, theirs = (
+            json.loads(process(python, HERE / "analysis.py", name, tools)[2].splitlines()[-1])
+            for python, name in ((sys.executable, "dyeline"), (ziran / "bin/python", "ziran"))
+        )
+        row(f"flow analysis, {tools:,} tools", ours["analysis"], theirs["analysis"], "ZIRAN")
+        row(f"map and analysis, {tools:,} tools", ours["all"], theirs["all"], "ZIRAN")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (start_up, scans, recording, analysis)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--ziran", type=Path, required=True, help="a virtual environment with ZIRAN"
+    )
+    parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}")
+    chosen = parser.parse_args()
+    ziran = chosen.ziran.absolute()
+    os.environ |= {
+        "OPENAI_API_KEY": "none",
+        "PYTHONPATH": os.pathsep.join([str(HERE), str(HERE.parent)]),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        print("| work | dyeline | yardstick | ratio |\n| --- | --- | --- | --- |")
+        for name in chosen.parts or parts:
+            parts[name](ziran)

@@ -1,0 +1,1 @@
+"""What the tests share: a model server, some tools, and ways to call dyeline."""

@@ -1,0 +1,59 @@
+"""Traits guessed from a tool's name, description and parameters. The cases are model-labelled."""
+
+import pytest
+
+from dyeline import Edge, Node, Tool, Topology
+from dyeline.flows.analysis import possible_flows
+from dyeline.flows.layout import Layout
+from dyeline.flows.traits import from_annotations, guess
+
+CASES = """
+fetch_page | Download a web page. | url | untrusted egress
+webSearch | | query | untrusted
+get_weather | Get the weather for a city. | city | untrusted
+read_file | Read a local file. | path | untrusted private
+lookup_customer | Look up a customer's record. | id | untrusted private
+get_api_secret | | name | private
+list_contacts | | | private
+send_email | Send an email. | to body | egress mutates
+email_search | Searches the mailbox. | query | untrusted private
+email_search_results | Email the results to someone. | to | untrusted private egress mutates
+slack_post_message | | channel text | egress mutates
+transfer_money | Transfer money to an account. | iban amount | egress mutates
+http_request | Send an HTTP request. | url | untrusted egress mutates
+write_file | | path content | mutates
+get_or_create_label | | name | untrusted mutates
+git_commit | Records changes to the repository | message | mutates
+git_log | Shows the commit logs | | untrusted private
+delete_file | | path | destructive mutates
+run_shell | Run a shell command. | command | executes untrusted
+python_repl | A Python shell. | query | executes untrusted
+run_search | Run a search on the web. | query | untrusted
+get_current_time | | |
+add | Add two numbers. | a b |
+multiply | | a b |
+frobnicate | | x | unknown
+"""
+
+
+@pytest.mark.parametrize("case", CASES.strip("\n").splitlines())
+def test_guess(case):
+    name, description, parameters, expected = (part.strip() for part in case.split("|"))
+    tool = Tool(name, description, {"properties": dict.fromkeys(parameters.split(), True)})
+    assert guess(tool) == set(expected.split())
+
+
+def test_annotations_add_a_trait_but_never_remove_one():
+    assert guess(Tool("get_page", traits=from_annotations({"readOnlyHint": False}))) >= {"mutates"}
+    assert guess(Tool("delete_page", traits=from_annotations({"readOnlyHint": True}))) >= {
+        "destructive"
+    }
+
+
+def test_a_long_list_of_flows_is_cut_worst_first_and_counted_whole():
+    traits = {"read": "untrusted", "write": "mutates", "run": "executes"}
+    tools = [Tool(f"{k}{n}", traits=frozenset({t})) for k, t in traits.items() for n in range(90)]
+    edges = [Edge("uses_tool", "main", tool.name) for tool in tools]
+    flows, total = possible_flows(Layout(Topology((Node("main"),), tuple(edges), tuple(tools))))
+    assert (len(flows), total) == (10_000, 90 * 180)
+    assert [flow.severity for flow in flows] == ["critical"] * 8100 + ["high"] * 1900
