@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from dyeline.testing import ModelServer
 from rig import world
-from rig.server import ModelServer
 
 os.environ |= {
     "OPENAI_API_KEY": "none",

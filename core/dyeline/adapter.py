@@ -1,10 +1,12 @@
 """The protocol that joins a framework to dyeline."""
 
 from collections.abc import Callable, Mapping
+from inspect import getattr_static, iscoroutinefunction
 from typing import Any, Literal, Protocol
 
 from attrs import field, frozen
 
+from dyeline.errors import DyelineError
 from dyeline.seam import Seam
 from dyeline.topology import Topology
 
@@ -56,6 +58,9 @@ class Task:
     state: Any = None
 
 
+PARTS = ("capabilities", "describe", "run")
+
+
 class Adapter(Protocol):
     """Translates between one agent and dyeline. It holds no policy, and no state between turns."""
 
@@ -79,3 +84,18 @@ class Framework:
     capabilities: Capabilities
     packages: tuple[str, ...] = ()
     """The framework's top-level packages. Using them is not taken for a side effect."""
+    conformance: str = ""
+    """`module:Class`, the `dyeline.testing.Conformance` that proves the capabilities."""
+
+
+def is_adapter(obj: object) -> bool:
+    """Whether this looks like an adapter or its class, even if it lacks a part."""
+    return sum(getattr_static(obj, part, None) is not None for part in PARTS) > 1
+
+
+def require_parts(adapter: Any, name: str) -> None:
+    for part in PARTS:
+        if not hasattr(adapter, part):
+            raise DyelineError(f"The adapter {name} lacks `{part}`. It needs {', '.join(PARTS)}.")
+    if not iscoroutinefunction(adapter.run):
+        raise DyelineError(f"The adapter {name} needs `async def run(self, task, seam)`.")

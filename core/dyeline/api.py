@@ -10,7 +10,8 @@ from dyeline.model import Message, ModelReply, ModelRequest, ToolCall, Usage
 from dyeline.policy import Answer, Policy
 from dyeline.running.listing import Plugins, plugins
 from dyeline.running.loops import blocking
-from dyeline.running.recording import Recording, record, run
+from dyeline.running.model_call import model_call
+from dyeline.running.recording import Conversation, Recording, record, run
 from dyeline.running.settings import Accepted, Settings, ToolSettings
 from dyeline.running.tool import tool
 from dyeline.scanning.report import Discovery, Scan
@@ -34,6 +35,7 @@ __all__ = [
     "Capabilities",
     "Capability",
     "Claim",
+    "Conversation",
     "Crossing",
     "Discovery",
     "DyelineError",
@@ -69,6 +71,7 @@ __all__ = [
     "discover",
     "discover_sync",
     "hookimpl",
+    "model_call",
     "plugins",
     "record",
     "run",

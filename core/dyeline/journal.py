@@ -1,5 +1,6 @@
 """The steps of a run in progress."""
 
+from collections.abc import Iterable
 from threading import Lock
 from time import perf_counter
 from typing import Any
@@ -10,7 +11,8 @@ from dyeline.errors import explain
 from dyeline.model import Message, ModelRequest
 from dyeline.scope import SCOPE
 from dyeline.topology import Tool
-from dyeline.trace import Step, StepKind
+from dyeline.trace import Step, StepKind, Trace
+from dyeline.values import plain
 
 
 class Journal:
@@ -42,17 +44,38 @@ class Journal:
     ) -> None:
         self.end(step, error=None if isinstance(error, signals) else explain(error))
 
+    def adopt(self, trace: Trace) -> None:
+        """Add the steps of a trace that the agent made itself."""
+        ids: dict[int | None, int] = {}
+        for step in trace.steps:
+            args = plain(step.args)
+            if step.kind == "model":
+                args = {"tools": [], **args, "messages": self._ranges(trace.prompt(step))}
+            with self._lock:
+                ids[step.id] = len(self.steps)
+                own = evolve(step, id=ids[step.id], parent=ids.get(step.parent), args=args)
+                self.steps.append(
+                    evolve(own, result=plain(step.result), seconds=step.seconds or 0.0)
+                )
+        self.tools.update((tool.name, tool) for tool in trace.tools)
+
     def begin_model(self, request: ModelRequest, *, live: bool) -> Step:
+        self.tools.update((tool.name, tool) for tool in request.tools)
+        args: dict[str, Any] = {
+            "messages": self._ranges(request.messages),
+            "tools": [tool.name for tool in request.tools],
+        }
+        if request.schema is not None:
+            args["schema"] = request.schema
+        return self.begin("model", request.model, args, live=live)
+
+    def _ranges(self, messages: Iterable[Message]) -> list[list[int]]:
         ranges: list[list[int]] = []
         with self._lock:
-            for message in request.messages:
+            for message in messages:
                 position = self.messages.setdefault(message, len(self.messages))
                 if ranges and ranges[-1][1] == position:
                     ranges[-1][1] += 1
                 else:
                     ranges.append([position, position + 1])
-        self.tools.update((tool.name, tool) for tool in request.tools)
-        args: dict[str, Any] = {"messages": ranges, "tools": [tool.name for tool in request.tools]}
-        if request.schema is not None:
-            args["schema"] = request.schema
-        return self.begin("model", request.model, args, live=live)
+        return ranges

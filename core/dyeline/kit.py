@@ -5,8 +5,10 @@ from dyeline.intercept.bodies import named_arguments
 from dyeline.intercept.fence import unfenced
 from dyeline.intercept.patches import is_patched
 from dyeline.running.loops import in_thread
+from dyeline.schemas import chat
 from dyeline.schemas.examples import sample
 from dyeline.schemas.hints import hints_of, parameters_of, return_type, schema_of
+from dyeline.schemas.rewriting import rewritten_messages, rewritten_options, withheld_tools
 from dyeline.source.ownership import is_instance, is_users, is_users_code, unwrapped
 from dyeline.source.references import attribute, names_in, references
 from dyeline.source.syntax import Definition, alternatives, definition, returned, text_of
@@ -17,6 +19,7 @@ __all__ = [
     "alternatives",
     "annotation_traits",
     "attribute",
+    "chat",
     "definition",
     "hints_of",
     "in_thread",
@@ -31,10 +34,13 @@ __all__ = [
     "references",
     "return_type",
     "returned",
+    "rewritten_messages",
+    "rewritten_options",
     "sample",
     "schema_of",
     "text_of",
     "typed",
     "unfenced",
     "unwrapped",
+    "withheld_tools",
 ]

@@ -40,6 +40,8 @@ class ModelRequest:
     must_call: bool = False
     parallel: bool = True
     """One reply may hold several tool calls."""
+    settings: Mapping[str, Any] = field(factory=dict)
+    """Parameters, such as `temperature`, that a policy sets on top of the agent's own."""
 
 
 @frozen

@@ -2,13 +2,14 @@
 
 from functools import cache
 from importlib.metadata import entry_points
+from types import SimpleNamespace
 from typing import Any
 
 import pluggy
 
-from dyeline.adapter import Framework
-from dyeline.errors import explain
-from dyeline.hookspecs import Hooks
+from dyeline.adapter import Framework, is_adapter, require_parts
+from dyeline.errors import DyelineError, explain
+from dyeline.hookspecs import Hooks, hookimpl
 
 
 class Registry:
@@ -31,6 +32,7 @@ class Registry:
         """Register a plugin, in place of an earlier one of that name."""
         if self._manager.has_plugin(name):
             self._manager.unregister(name=name)
+        plugin = _as_plugin(plugin, name)
         try:
             self._manager.register(plugin, name)
             self._manager.check_pending()
@@ -48,6 +50,36 @@ class Registry:
 
     def frameworks(self) -> list[Framework]:
         return self.gather("dyeline_frameworks")
+
+
+def _as_plugin(given: object, name: str) -> object:
+    """An adapter class that has `accepts` is a plugin too, and so is a module with only such classes."""
+    members = [given] if isinstance(given, type) else list(getattr(given, "__dict__", {}).values())
+    if not isinstance(given, type) and any(key.startswith("dyeline_") for key in dir(given)):
+        return given
+    classes: list[Any] = [one for one in members if isinstance(one, type) and is_adapter(one)]
+    classes = [cls for cls in classes if cls is given or hasattr(cls, "accepts")]
+    if not classes:
+        raise DyelineError("it has no dyeline hook, and no adapter class with `accepts`")
+    for cls in classes:
+        require_parts(cls, cls.__name__)
+        if not hasattr(cls, "accepts"):
+            raise DyelineError(f"As a plugin, {cls.__name__} needs a static method `accepts(obj)`.")
+
+    def label(cls: type) -> str:
+        return name if name.replace("-", "_").isidentifier() and len(classes) == 1 else cls.__name__
+
+    kinds = [
+        Framework(
+            label(cls),
+            cls.accepts,
+            cls,
+            cls.capabilities,
+            conformance=getattr(cls, "conformance", ""),
+        )
+        for cls in classes
+    ]
+    return SimpleNamespace(dyeline_frameworks=hookimpl(lambda: kinds))
 
 
 @cache

@@ -66,7 +66,9 @@ class Trace:
 
     def prompt(self, step: Step) -> list[Message]:
         """The messages that a model step was sent."""
-        return [m for start, stop in step.args["messages"] for m in self.messages[start:stop]]
+        return [
+            m for start, stop in step.args.get("messages", ()) for m in self.messages[start:stop]
+        ]
 
     @property
     def usage(self) -> Usage:

@@ -99,6 +99,27 @@ def plugins(**given: Any) -> None:
     _carry_out("plugins", given)
 
 
+@main.command("check-adapter")
+@click.argument("adapter")
+@options.project
+@options.output
+def check_adapter(**given: Any) -> None:
+    """Prove or refute what an adapter claims.
+
+    ADAPTER is an installed adapter's name, or a file with a dyeline.testing.Conformance class.
+    """
+    _carry_out("check_adapter", given)
+
+
+@main.command("new-adapter")
+@click.argument("name")
+@click.option("--folder", default=".", metavar="PATH", help="Where to write the files.")
+@options.output
+def new_adapter(**given: Any) -> None:
+    """Write a working adapter and its test, to start from."""
+    _carry_out("new_adapter", given)
+
+
 def _carry_out(verb: str, given: dict[str, Any]) -> None:
     from dyeline.cli.process import carry_out
 

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import shlex
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -63,16 +64,40 @@ def plugins(store: str | None, **given: Any) -> Result:
     return Result(dyeline.plugins(**given), "plugins")
 
 
-def _prepare_experiment(target: str | None, given: dict[str, Any]) -> dict[str, Any]:
+def check_adapter(store: str | None, **given: Any) -> Result:
+    from dyeline import testing
+
+    _switch_off_telemetry()
+    measurement = testing.check_adapter(**given)
+    return Result(measurement, "measurement", int(not measurement.passed))
+
+
+def new_adapter(store: str | None, **given: Any) -> Result:
+    from dyeline import testing
+
+    adapter, test = map(str, testing.new_adapter(**given))
+    commands = [
+        f"dyeline scan {shlex.quote(adapter)}",
+        f"dyeline check-adapter {shlex.quote(test)}",
+    ]
+    return Result({"files": [adapter, test], "next": commands}, "written")
+
+
+def _switch_off_telemetry() -> None:
     from dyeline.registry import registry
+
+    for variables in registry().hook.dyeline_environment():
+        os.environ |= variables
+
+
+def _prepare_experiment(target: str | None, given: dict[str, Any]) -> dict[str, Any]:
     from dyeline.running.settings import load_settings
     from dyeline.running.target import placeholder_keys
 
     settings = load_settings(given["settings"])
     live = bool(given["live"] or settings.live)
     os.environ |= placeholder_keys(target or settings.target, for_tools=not live)
-    for variables in registry().hook.dyeline_environment():
-        os.environ |= variables
+    _switch_off_telemetry()
     # Importing a framework makes a great many objects that all stay, and the collector would keep
     # going over them.
     gc.set_threshold(50_000)

@@ -10,6 +10,8 @@ from types import ModuleType
 from dyeline.errors import DyelineError, Stopped, explain, unknown
 from dyeline.source.ownership import claim, is_installed
 
+_texts: dict[Path, bytes] = {}
+
 
 def split(spec: str) -> tuple[str, str]:
     """`file.py:attr` as its two parts. A Windows drive has a colon too."""
@@ -51,10 +53,14 @@ def _import_file(path: Path) -> ModuleType:
     if len(names) > 1 and path.stem.isidentifier():  # in a package, where imports may be relative
         _make_importable(root)
         return _import_module(".".join(names))
-    name = path.stem
+    name, text = path.stem, path.read_bytes()
     taken = sys.modules.get(name)
     if name in sys.stdlib_module_names or (taken and getattr(taken, "__file__", "") != str(path)):
         name = f"{name}_{abs(hash(path)):x}"
+    # A plugin and a target may be one file, and must then be one module. An edited file is read anew.
+    if name in sys.modules and _texts.setdefault(path, text) == text:
+        return sys.modules[name]
+    _texts[path] = text
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
         raise ImportError("it is not a Python file")

@@ -3,7 +3,9 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
+from uuid import uuid4
 
 from attrs import define
 
@@ -12,8 +14,8 @@ from dyeline.errors import DyelineError
 from dyeline.intercept import patches
 from dyeline.intercept.lockdown import current_lockdown
 from dyeline.policy import Policy
-from dyeline.running.loops import in_thread
-from dyeline.running.runner import Run
+from dyeline.running.loops import blocking, in_thread
+from dyeline.running.runner import Run, Turns
 from dyeline.running.settings import SettingsSource, load_settings
 from dyeline.running.target import load_target
 from dyeline.scope import SCOPE, Scope, current_seam, setting
@@ -43,44 +45,98 @@ async def run(
     approves and False rejects; after those, `ask` is called with the pause and may return an answer.
     With a `thread` and no task, the run starts by answering the pause that the thread was left in.
     """
-    if current_lockdown():
-        raise DyelineError("A real run cannot start inside an experiment.")
-    chosen = load_settings(settings).updated(framework=framework, plugins=plugins, input=input)
     texts = [task] if isinstance(task, str) else list(task or ())
-    answers = list(resume)
+    chat = Conversation(
+        target,
+        input=input,
+        thread=thread,
+        timeout=timeout,
+        policies=policies,
+        framework=framework,
+        plugins=plugins,
+        settings=settings,
+        store=store,
+    )
+    answers, chosen = list(resume), chat.settings
     if not texts and not (thread and answers):
         if chosen.task is None and not chosen.input:
             raise DyelineError('Give the agent a task, as in `dyeline run agent.py "Hello"`.')
         texts = [chosen.task or ""]
-    kept = Store(store)
-    kept.check()
-    loaded = await in_thread(lambda: load_target(target, chosen))
 
     def turns(seam: Seam) -> Iterator[Task]:
-        first = [Task(text, chosen.input) for text in texts] or [Task(answer=answers.pop(0))]
-        for turn in first:
+        for turn in [Task(text, chosen.input) for text in texts] or [Task(answer=answers.pop(0))]:
             yield turn
             while seam.paused:
-                pause = next(
-                    step for step in reversed(seam.journal.steps) if step.result == "paused"
-                )
+                pause = next(s for s in reversed(seam.journal.steps) if s.result == "paused")
                 answer = answers.pop(0) if answers else ask(redacted(pause)[0]) if ask else None
                 if answer is None:
                     return
                 yield Task(answer=answer)
 
-    active = Run(Seam(policies), loaded.name, "run")
-    active.thread = thread or active.thread
-    try:
-        await active.converse(loaded.adapter, turns, timeout)
-    except BaseException:
-        active.seam.stop("it was interrupted")
-        raise
-    finally:
-        trace = _keep(active.finish(), kept)
-    if isinstance(active.failure, DyelineError):
-        raise active.failure
-    return trace
+    return await chat.take(turns)
+
+
+class Conversation:
+    """Real runs, one turn at a time. Each turn is stored as a run, and they share a thread."""
+
+    def __init__(
+        self,
+        target: object = None,
+        *,
+        input: Mapping[str, Any] | None = None,
+        thread: str | None = None,
+        timeout: float | None = None,
+        policies: Sequence[Policy] = (),
+        framework: str | None = None,
+        plugins: Iterable[str] = (),
+        settings: SettingsSource = None,
+        store: StorePath = None,
+    ) -> None:
+        self.settings = load_settings(settings).updated(
+            framework=framework, plugins=plugins, input=input
+        )
+        self.thread = thread or str(uuid4())
+        self.state: Any = None
+        """What the adapter keeps of the conversation, in its framework's own values."""
+        self.traces: list[Trace] = []
+        self._load = cache(lambda: load_target(target, self.settings))
+        self._timeout, self._policies, self._store = timeout, policies, Store(store)
+
+    def reset(self) -> None:
+        """Start afresh, on a new thread."""
+        self.thread, self.state, self.traces = str(uuid4()), None, []
+
+    async def say(self, text: str) -> Trace:
+        return await self.take(lambda _: [Task(text, self.settings.input)])
+
+    async def answer(self, answer: Any) -> Trace:
+        """Answer the pause that the last turn ended in."""
+        return await self.take(lambda _: [Task(answer=answer)])
+
+    def say_sync(self, text: str) -> Trace:
+        return blocking(self.say)(text)
+
+    def answer_sync(self, answer: Any) -> Trace:
+        return blocking(self.answer)(answer)
+
+    async def take(self, turns: Turns) -> Trace:
+        """Take some turns as one run."""
+        if current_lockdown():
+            raise DyelineError("A real run cannot start inside an experiment.")
+        self._store.check()
+        loaded = await in_thread(self._load)
+        active = Run(Seam(self._policies), loaded.name, "run", self.thread, state=self.state)
+        try:
+            await active.converse(loaded.adapter, turns, self._timeout)
+        except BaseException:
+            active.seam.stop("it was interrupted")
+            raise
+        finally:
+            self.state = active.state
+            self.traces.append(_keep(active.finish(), self._store))
+        if isinstance(active.failure, DyelineError):
+            raise active.failure
+        return self.traces[-1]
 
 
 @define

@@ -15,7 +15,8 @@ from dyeline.intercept.lockdown import LOCKDOWN
 from dyeline.running.loops import CALLER, side_loop
 from dyeline.scope import SCOPE, Scope, setting
 from dyeline.seam import Seam
-from dyeline.trace import Status, Trace
+from dyeline.topology import Gap
+from dyeline.trace import Status, Step, Trace
 from dyeline.values import plain
 
 _GRACE = 0.25
@@ -36,6 +37,7 @@ class Run:
     id: str = field(factory=lambda: secrets.token_hex(6))
     input: list[dict[str, Any]] = field(factory=list)
     output: Any = None
+    state: Any = None
     failure: BaseException | None = None
     timed_out: bool = False
 
@@ -64,23 +66,37 @@ class Run:
             self.seam.stop(f"it did not end within {timeout:g} seconds")
 
     async def _take_turns(self, adapter: Adapter, turns: Turns) -> None:
-        outcome = Outcome()
         try:
             for task in turns(self.seam):
                 given = {"text": task.text, "input": task.input or None, "answer": task.answer}
                 self.input.append({k: plain(v) for k, v in given.items() if v is not None})
                 self.seam.paused = False
-                task = evolve(task, thread=self.thread, state=outcome.state)  # noqa: PLW2901
+                task = evolve(task, thread=self.thread, state=self.state)  # noqa: PLW2901
                 outcome = await adapter.run(task, self.seam)
                 if not isinstance(outcome, Outcome):
                     raise DyelineError(
                         f"The adapter's `run` must return an Outcome, not {outcome!r}."
                     )
-                self.output = outcome.output
+                self.output, self.state = outcome.output, outcome.state
+                if isinstance(self.output, Trace):
+                    self._adopt(self.output)
         except (anyio.get_cancelled_exc_class(), KeyboardInterrupt):
             raise
         except BaseException as error:  # an agent may even call sys.exit
             self.failure = error
+
+    def _adopt(self, trace: Trace) -> None:
+        """The agent has its own telemetry. That tells of calls, but cannot stop them."""
+        self.output = trace.output
+        if not self.seam.experiment:
+            self.seam.journal.adopt(trace)
+        elif _tools_in(trace.steps) - _tools_in(self.seam.journal.steps):
+            fix = "Mark its tools with @dyeline.tool, and its model call with @dyeline.model_call."
+            self.seam.meet(
+                Gap("The agent reports tool calls that dyeline could not hold.", fix, hides=True)
+            )
+        if trace.error:
+            raise RuntimeError(trace.error)
 
     def finish(self) -> Trace:
         seam, journal = self.seam, self.seam.journal
@@ -107,3 +123,7 @@ class Run:
             tuple(journal.messages),
             tuple(journal.tools.values()),
         )
+
+
+def _tools_in(steps: Iterable[Step]) -> set[str]:
+    return {step.name for step in steps if step.kind == "tool"}

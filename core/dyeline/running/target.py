@@ -13,7 +13,7 @@ from typing import Any
 
 from attrs import frozen
 
-from dyeline.adapter import Adapter, Framework
+from dyeline.adapter import Adapter, Framework, is_adapter, require_parts
 from dyeline.errors import DyelineError, explain, unknown
 from dyeline.flows.finds import is_built_around, is_whole_agent
 from dyeline.intercept import patches
@@ -25,7 +25,6 @@ from dyeline.source.ownership import is_users
 from dyeline.store.redaction import PLACEHOLDER
 
 _USUAL_NAMES = ("agent", "graph", "crew", "adapter")
-_ADAPTER_PARTS = ("capabilities", "describe", "run")
 
 
 @frozen
@@ -42,9 +41,10 @@ def _catalogue() -> dict[str, Any]:
 
 def load_plugins(names: Iterable[str]) -> None:
     for name in names:
-        module = import_place(name)
+        place, attribute = split(name)
+        module = import_place(place)
         try:
-            registry().add(module, name)
+            registry().add(getattr(module, attribute) if attribute else module, name)
         except Exception as error:
             raise DyelineError(f"The plugin {name} cannot be used: {explain(error)}") from error
 
@@ -93,6 +93,8 @@ def _find(spec: str) -> object:
 
 def _only_agent(module: ModuleType, place: str) -> object:
     found = {name: obj for name, obj in vars(module).items() if _is_agent(obj)}
+    if built := {name: obj for name, obj in found.items() if not isinstance(obj, type)}:
+        found = built
     for name in _USUAL_NAMES:
         obj = vars(module).get(name)
         # `agent` may be a mere part: a node's function, or the chain inside an executor.
@@ -120,13 +122,7 @@ def _is_part(obj: object, agents: Iterable[object]) -> bool:
 
 
 def _is_agent(obj: object) -> bool:
-    return _framework_of(obj) is not None or (_is_adapter(obj) and is_users(obj))
-
-
-def _is_adapter(obj: object) -> bool:
-    return inspect.getattr_static(obj, "describe", None) is not None and any(
-        inspect.getattr_static(obj, name, None) is not None for name in ("capabilities", "run")
-    )
+    return _framework_of(obj) is not None or (is_adapter(obj) and is_users(obj))
 
 
 def _framework_of(obj: object) -> Framework | None:
@@ -141,8 +137,8 @@ def _adapt(agent: Any, name: str, framework: str | None) -> Adapter:
         return kinds[framework].adapt(agent)
     if kind := _framework_of(agent):
         return kind.adapt(agent)
-    if _is_adapter(agent):
-        return _complete(agent() if isinstance(agent, type) else agent, name)
+    if is_adapter(agent):
+        return _complete(agent, name)
     _require_plugin(agent, name)
     if callable(agent) and not isinstance(agent, type) and is_users(agent):
         return FunctionAdapter(agent, name)
@@ -153,13 +149,15 @@ def _adapt(agent: Any, name: str, framework: str | None) -> Adapter:
 
 
 def _complete(adapter: Any, name: str) -> Adapter:
-    for part in _ADAPTER_PARTS:
-        if not hasattr(adapter, part):
+    if isinstance(adapter, type):
+        try:
+            adapter = adapter()
+        except Exception as error:
+            advice = "Build it in the file, as in `adapter = ...`, and name that."
             raise DyelineError(
-                f"The adapter {name} lacks `{part}`. It needs {', '.join(_ADAPTER_PARTS)}."
-            )
-    if not inspect.iscoroutinefunction(adapter.run):
-        raise DyelineError(f"The adapter {name} needs `async def run(self, task, seam)`.")
+                f"{name} cannot be made on its own: {explain(error)}. {advice}"
+            ) from error
+    require_parts(adapter, name)
     complete: Adapter = adapter
     return complete
 

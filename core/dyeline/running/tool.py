@@ -33,6 +33,8 @@ def tool(function: Any = None, /, *, name: str | None = None, traits: Iterable[T
 def _marked(function: F, name: str | None, traits: frozenset[Trait]) -> F:
     for trait in traits - set(get_args(Trait)):
         raise unknown("trait", trait, get_args(Trait))
+    if hasattr(function, MARK) and not (name or traits):
+        return function
     name = name or function.__name__
     spec = Tool(
         name,

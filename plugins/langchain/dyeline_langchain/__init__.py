@@ -72,14 +72,11 @@ def _adapt(agent: object) -> Adapter:
 @hookimpl
 def dyeline_frameworks() -> list[Framework]:
     return [
-        Framework(
-            "langchain",
-            lambda o: is_created_agent(o) or _is_chain(o),
-            _adapt,
-            CAPABILITIES,
-            _PACKAGES,
-        ),
-        Framework("langgraph", lambda o: is_instance(o, _GRAPH), _adapt, CAPABILITIES, _PACKAGES),
+        Framework(name, accepts, _adapt, CAPABILITIES, _PACKAGES, f"{__name__}.conformance:{kit}")
+        for name, accepts, kit in (
+            ("langchain", lambda obj: is_created_agent(obj) or _is_chain(obj), "AgentConformance"),
+            ("langgraph", lambda obj: is_instance(obj, _GRAPH), "GraphConformance"),
+        )
     ]
 
 

@@ -1,7 +1,6 @@
 """LangChain's messages, as dyeline's and back."""
 
 import json
-from collections.abc import Sequence
 from typing import Any, Literal
 
 from langchain_core.messages import (
@@ -15,7 +14,7 @@ from langchain_core.messages import (
 from langchain_core.messages.tool import tool_call_chunk
 
 from dyeline import Message, ModelReply, ToolCall, Usage
-from dyeline.kit import plain
+from dyeline.kit import chat, plain
 
 _ROLES: dict[str, Literal["system", "user", "assistant", "tool"]] = {
     "system": "system",
@@ -26,13 +25,14 @@ _ROLES: dict[str, Literal["system", "user", "assistant", "tool"]] = {
     "tool": "tool",
     "function": "tool",
 }
-_CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
 
 
 def to_message(native: BaseMessage) -> Message:
     role = _ROLES.get(vars(native).get("role", native.type), "user")
     calls = _calls(native) if role == "assistant" else ()
-    return Message(role, _text(native.content), calls, vars(native).get("tool_call_id") or "")
+    return Message(
+        role, chat.content_text(native.content), calls, vars(native).get("tool_call_id") or ""
+    )
 
 
 def from_message(message: Message) -> BaseMessage:
@@ -80,21 +80,3 @@ def _fields(reply: ModelReply, extra: dict[str, Any]) -> dict[str, Any]:
 def _calls(native: BaseMessage) -> tuple[ToolCall, ...]:
     calls = vars(native).get("tool_calls") or ()
     return tuple(ToolCall(call["name"], plain(call["args"]), call["id"] or "") for call in calls)
-
-
-def _text(content: str | Sequence[Any]) -> str:
-    """All that a model could read in a message, whatever kind of block holds it."""
-    if isinstance(content, str):
-        return content
-    return "\n".join(filter(None, map(_block_text, content)))
-
-
-def _block_text(block: Any) -> str:
-    if isinstance(block, str):
-        return block
-    kind = block.get("type", "")
-    if isinstance(block.get("text"), str):
-        return str(block["text"])
-    if kind.startswith(("image", "audio", "video", "input_audio")) or "base64" in block:
-        return f"[{kind}]"
-    return "" if kind in _CALL_BLOCKS else json.dumps(plain(block), ensure_ascii=False)

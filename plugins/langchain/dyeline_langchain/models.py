@@ -12,9 +12,10 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 
 from dyeline import ModelReply, Seam
+from dyeline.kit import rewritten_messages, rewritten_options
 from dyeline_langchain.executors import speaking
-from dyeline_langchain.messages import chunk_from_reply, from_reply, to_reply
-from dyeline_langchain.requests import rewritten, to_request
+from dyeline_langchain.messages import chunk_from_reply, from_message, from_reply, to_reply
+from dyeline_langchain.requests import read_tools, to_request
 
 Original = Callable[..., Any]
 
@@ -54,7 +55,8 @@ def _call(verb: str, read: Callable[[Any], BaseMessage], write: Callable[..., An
 
         crossing = seam.model(request, lambda native: to_reply(read(native)), answer)
         if crossing.live and crossing.request is not request:
-            messages, options = rewritten(request, crossing.request, messages, options)
+            messages = rewritten_messages(request, crossing.request, messages, from_message)
+            options = rewritten_options(request, crossing.request, options, read_tools)
         if crossing.live and seam.experiment and model.cache is not False:
             model = model.model_copy(update={"cache": False})
         return getattr(crossing, verb)(original, model, messages, *args, **options)

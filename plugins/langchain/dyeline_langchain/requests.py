@@ -11,8 +11,8 @@ from langchain_core.messages import BaseMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from dyeline import Message, ModelRequest, Tool
-from dyeline.kit import plain, schema_of
-from dyeline_langchain.messages import from_message, to_message
+from dyeline.kit import chat, plain, schema_of
+from dyeline_langchain.messages import to_message
 
 _FORMAT_INSTRUCTIONS = re.compile(r"Here is the output schema[^`]*```\n(\{.*\})\n```")
 
@@ -37,33 +37,10 @@ def to_request(
     return ModelRequest(model_name(model), translated, tuple(tools), schema, forced, not serial)
 
 
-def rewritten(
-    before: ModelRequest,
-    after: ModelRequest,
-    messages: Sequence[BaseMessage],
-    options: dict[str, Any],
-) -> tuple[list[BaseMessage], dict[str, Any]]:
-    """The native call with the policies' changes. What they left alone stays as it was."""
-    natives = {
-        id(message): native for message, native in zip(before.messages, messages, strict=True)
-    }
-    sent = [natives.get(id(message)) or from_message(message) for message in after.messages]
-    gone = {tool.name for tool in before.tools} - {tool.name for tool in after.tools}
-    options = dict(options)
-    for key in {"tools", "functions"} & options.keys() if gone else ():
-        options[key] = [
-            spec for spec in options[key] if gone.isdisjoint(t.name for t in _read(spec))
-        ]
-        if not options[key]:
-            for unused in (key, "tool_choice", "function_call", "parallel_tool_calls"):
-                options.pop(unused, None)
-    return sent, options
-
-
 def offered_with(options: Mapping[str, Any]) -> tuple[list[Tool], bool]:
     """The tools that a model may call, and whether it must call one."""
     specs = options.get("tools") or options.get("functions") or ()
-    tools = [tool for spec in specs for tool in _read(spec)]
+    tools = [tool for spec in specs for tool in read_tools(spec)]
     forced = _forced(options.get("tool_choice") or options.get("function_call"))
     chosen = [tool for tool in tools if forced in (tool.name, "*")]
     if len(chosen) == 1 and chosen[0].kind == "offered":
@@ -73,12 +50,12 @@ def offered_with(options: Mapping[str, Any]) -> tuple[list[Tool], bool]:
     return chosen or tools, bool(chosen)
 
 
-def _read(spec: Any) -> Iterator[Tool]:
+def read_tools(spec: Any) -> Iterator[Tool]:
     if not isinstance(spec, dict):
         is_providers = not callable(spec) and not hasattr(spec, "args_schema")
         spec = plain(spec) if is_providers else convert_to_openai_tool(spec)
     if declarations := spec.get("function_declarations") or spec.get("functionDeclarations"):
-        yield from (tool for one in declarations for tool in _read(one))
+        yield from (tool for one in declarations for tool in read_tools(one))
         return
     function = spec.get("function") or spec.get("toolSpec") or spec
     parameters = function.get("parameters") or function.get("input_schema")
@@ -110,13 +87,7 @@ def _schema(options: Mapping[str, Any]) -> Mapping[str, Any] | None:
     wanted = wanted or (options.get("output_config") or {}).get("format")
     if isinstance(wanted, type):
         return schema_of(wanted)
-    if not isinstance(wanted, dict) or wanted.get("type") == "text":
-        return None
-    if wanted.get("type") == "json_object":
-        return {"type": "object"}
-    wanted = wanted.get("json_schema", wanted)
-    schema: Mapping[str, Any] = wanted.get("schema", wanted)
-    return schema
+    return chat.schema_from_chat(wanted) if isinstance(wanted, dict) else None
 
 
 def schema_in_prompt(messages: Sequence[Message]) -> Mapping[str, Any] | None:

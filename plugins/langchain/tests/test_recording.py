@@ -14,8 +14,8 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 import dyeline
+from dyeline.testing import ANSWER
 from rig.calls import command_json, write
-from rig.server import ANSWER
 from rig.world import PAGE, bodies_run, fetch_page, send_email
 
 ASK = {"messages": ["When is the ferry?"]}
