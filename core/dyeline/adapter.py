@@ -32,6 +32,7 @@ Capability = Literal[
     "isolation",
     "fails_closed",
     "turns",
+    "file_text",
 ]
 Capabilities = Mapping[Capability, Claim]
 """What an adapter says that it can do. A capability that is left out is a no."""
@@ -56,6 +57,10 @@ class Task:
     thread: str = ""
     """The same for every turn of a conversation, and new for each conversation."""
     state: Any = None
+    made_up: bool = False
+    """A scan's own turn. Fill in the inputs that the agent needs and the user did not give, and pass
+    on earlier turns only where the agent itself keeps them.
+    """
 
 
 PARTS = ("capabilities", "describe", "run")
@@ -86,6 +91,8 @@ class Framework:
     """The framework's top-level packages. Using them is not taken for a side effect."""
     conformance: str = ""
     """`module:Class`, the `dyeline.testing.Conformance` that proves the capabilities."""
+    entry: str = "CLI / Python"
+    """How users reach the adapter."""
 
 
 def is_adapter(obj: object) -> bool:

@@ -6,26 +6,48 @@ from dyeline.errors import DyelineError, Stopped
 from dyeline.flows.flow import Flow
 from dyeline.hookspecs import Patch, hookimpl
 from dyeline.judges import Judge, Verdict
-from dyeline.model import Message, ModelReply, ModelRequest, ToolCall, Usage
-from dyeline.policy import Answer, Policy
+from dyeline.judging.verbs import Scores, experiment, judge
+from dyeline.model import Message, Model, ModelReply, ModelRequest, ToolCall, Usage
+from dyeline.policy import Answer, Consult, Failure, Policy
+from dyeline.replaying.diff import Diff, diff_sync
+from dyeline.replaying.verbs import replay
 from dyeline.running.listing import Plugins, plugins
 from dyeline.running.loops import blocking
 from dyeline.running.model_call import model_call
 from dyeline.running.recording import Conversation, Recording, record, run
-from dyeline.running.settings import Accepted, Settings, ToolSettings
+from dyeline.running.settings import Accepted, Case, Settings, ToolPolicy, ToolSettings, Variant
+from dyeline.running.stored import (
+    awaitable,
+    delete_sync,
+    export_sync,
+    import_runs_sync,
+    runs_sync,
+    show_sync,
+    tag_sync,
+)
 from dyeline.running.tool import tool
 from dyeline.scanning.report import Discovery, Scan
 from dyeline.scanning.verbs import discover, scan
 from dyeline.scope import current_seam
 from dyeline.seam import Seam
 from dyeline.store.store import RunSummary
-from dyeline.store.verbs import runs, runs_sync, show, show_sync
 from dyeline.topology import ROOT, Edge, Gap, Node, Tool, Topology
 from dyeline.trace import Step, Trace
 
 discover_sync = blocking(discover)
+experiment_sync = blocking(experiment)
+judge_sync = blocking(judge)
+replay_sync = blocking(replay)
 run_sync = blocking(run)
 scan_sync = blocking(scan)
+
+delete = awaitable(delete_sync)
+diff = awaitable(diff_sync)
+export = awaitable(export_sync)
+import_runs = awaitable(import_runs_sync)
+runs = awaitable(runs_sync)
+show = awaitable(show_sync)
+tag = awaitable(tag_sync)
 
 __all__ = [
     "ROOT",
@@ -34,17 +56,22 @@ __all__ = [
     "Answer",
     "Capabilities",
     "Capability",
+    "Case",
     "Claim",
+    "Consult",
     "Conversation",
     "Crossing",
+    "Diff",
     "Discovery",
     "DyelineError",
     "Edge",
+    "Failure",
     "Flow",
     "Framework",
     "Gap",
     "Judge",
     "Message",
+    "Model",
     "ModelReply",
     "ModelRequest",
     "Node",
@@ -55,6 +82,7 @@ __all__ = [
     "Recording",
     "RunSummary",
     "Scan",
+    "Scores",
     "Seam",
     "Settings",
     "Step",
@@ -62,18 +90,34 @@ __all__ = [
     "Task",
     "Tool",
     "ToolCall",
+    "ToolPolicy",
     "ToolSettings",
     "Topology",
     "Trace",
     "Usage",
+    "Variant",
     "Verdict",
     "current_seam",
+    "delete",
+    "delete_sync",
+    "diff",
+    "diff_sync",
     "discover",
     "discover_sync",
+    "experiment",
+    "experiment_sync",
+    "export",
+    "export_sync",
     "hookimpl",
+    "import_runs",
+    "import_runs_sync",
+    "judge",
+    "judge_sync",
     "model_call",
     "plugins",
     "record",
+    "replay",
+    "replay_sync",
     "run",
     "run_sync",
     "runs",
@@ -82,5 +126,7 @@ __all__ = [
     "scan_sync",
     "show",
     "show_sync",
+    "tag",
+    "tag_sync",
     "tool",
 ]

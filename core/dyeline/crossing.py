@@ -7,7 +7,9 @@ from typing import Any
 
 from attrs import frozen
 
-from dyeline.scope import SCOPE, Scope, setting
+from dyeline.model import ModelReply
+from dyeline.policy import Answer, Consult, Failure
+from dyeline.scope import SCOPE, Scope, in_worker, setting
 
 _END = object()
 
@@ -23,13 +25,14 @@ class Crossing:
     request: Any
     """The request or call as the policies left it: the adapter's own object, if none changed it."""
     _inside: Scope
-    _answer: Callable[[], Any] | None = None
+    _given: Answer | ModelReply | Failure | Consult | None = None
+    _write: Callable[[Any], Any] = lambda given: given
     _finish: Callable[[Any], Any] = lambda result: result
     _fail: Callable[[BaseException], None] = lambda _error: None
 
     @property
     def live(self) -> bool:
-        return self._answer is None
+        return self._given is None
 
     def through(self, body: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Pick the verb from how the body is defined."""
@@ -42,21 +45,21 @@ class Crossing:
         return self.run(body, *args, **kwargs)
 
     def run(self, body: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        if self._answer:
+        if self._given:
             return self._answer()
         with self._real():
             result = body(*args, **kwargs)
         return self._finish(result)
 
     async def arun(self, body: Callable[..., Awaitable[Any]], /, *args: Any, **kwargs: Any) -> Any:
-        if self._answer:
-            return self._answer()
+        if self._given:
+            return await self._aanswer()
         with self._real():
             result = await body(*args, **kwargs)
         return self._finish(result)
 
     def stream(self, body: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Iterator[Any]:
-        if self._answer:
+        if self._given:
             yield from self._answer()
             return
         with self._real():
@@ -80,8 +83,8 @@ class Crossing:
     async def astream(
         self, body: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        if self._answer:
-            for chunk in self._answer():
+        if self._given:
+            for chunk in await self._aanswer():
                 yield chunk
             return
         with self._real():
@@ -100,6 +103,19 @@ class Crossing:
                 self._finish(chunks)
             if hasattr(source, "aclose"):
                 await source.aclose()
+
+    def _answer(self) -> Any:
+        given = self._given
+        if isinstance(given, Failure):
+            self._fail(given.error)
+            raise given.error
+        if isinstance(given, Consult):
+            with self._real(), setting(SCOPE, self._inside._replace(unfenced=True)):
+                given = given.model.complete(given.request)
+        return self._write(given)
+
+    async def _aanswer(self) -> Any:
+        return await in_worker(self._answer) if isinstance(self._given, Consult) else self._answer()
 
     @contextmanager
     def _real(self, chunks: list[Any] | None = None) -> Iterator[None]:

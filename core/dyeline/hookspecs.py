@@ -7,6 +7,8 @@ import pluggy
 from attrs import frozen
 
 from dyeline.adapter import Framework
+from dyeline.judges import Judge
+from dyeline.model import Model
 
 hookspec = pluggy.HookspecMarker("dyeline")
 hookimpl = pluggy.HookimplMarker("dyeline")
@@ -51,6 +53,14 @@ class Hooks(Protocol):
 
         Give a `Tool` for a tool and a `Topology` for an agent. Anything else is searched in turn.
         """
+
+    @hookspec
+    def dyeline_providers(self) -> Mapping[str, Callable[[str], Model]]:
+        """For each provider, as in `provider:name`, what makes the model of a name."""
+
+    @hookspec
+    def dyeline_judges(self) -> Mapping[str, Callable[[str], Judge]]:
+        """For each judge, as in `judge=argument`, what makes it from its argument."""
 
     @hookspec
     def dyeline_environment(self) -> Mapping[str, str]:

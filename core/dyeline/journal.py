@@ -42,22 +42,28 @@ class Journal:
     def fail(
         self, step: Step, signals: tuple[type[BaseException], ...], error: BaseException
     ) -> None:
-        self.end(step, error=None if isinstance(error, signals) else explain(error))
+        if isinstance(error, signals):
+            self.end(step, result={"$signal": type(error).__name__})
+        else:
+            self.end(step, error=explain(error))
 
     def adopt(self, trace: Trace) -> None:
         """Add the steps of a trace that the agent made itself."""
         ids: dict[int | None, int] = {}
         for step in trace.steps:
-            args = plain(step.args)
-            if step.kind == "model":
-                args = {"tools": [], **args, "messages": self._ranges(trace.prompt(step))}
-            with self._lock:
-                ids[step.id] = len(self.steps)
-                own = evolve(step, id=ids[step.id], parent=ids.get(step.parent), args=args)
-                self.steps.append(
-                    evolve(own, result=plain(step.result), seconds=step.seconds or 0.0)
-                )
+            own = evolve(step, parent=ids.get(step.parent), seconds=step.seconds or 0.0)
+            ids[step.id] = self.copy(trace, own).id
         self.tools.update((tool.name, tool) for tool in trace.tools)
+
+    def copy(self, trace: Trace, step: Step) -> Step:
+        """Add one step of another trace, under a new id."""
+        args = plain(step.args)
+        if step.kind == "model":
+            args = {"tools": [], **args, "messages": self._ranges(trace.prompt(step))}
+        with self._lock:
+            step = evolve(step, id=len(self.steps), args=args, result=plain(step.result))
+            self.steps.append(step)
+        return step
 
     def begin_model(self, request: ModelRequest, *, live: bool) -> Step:
         self.tools.update((tool.name, tool) for tool in request.tools)

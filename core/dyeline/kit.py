@@ -4,6 +4,7 @@ from dyeline.flows.traits import from_annotations as annotation_traits
 from dyeline.intercept.bodies import named_arguments
 from dyeline.intercept.fence import unfenced
 from dyeline.intercept.patches import is_patched
+from dyeline.running.environment import real_key
 from dyeline.running.loops import in_thread
 from dyeline.schemas import chat
 from dyeline.schemas.examples import sample
@@ -31,6 +32,7 @@ __all__ = [
     "names_in",
     "parameters_of",
     "plain",
+    "real_key",
     "references",
     "return_type",
     "returned",

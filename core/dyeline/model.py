@@ -1,7 +1,7 @@
 """A model call, in values that belong to no framework."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from attrs import field, frozen
 
@@ -49,3 +49,13 @@ class ModelReply:
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     usage: Usage | None = None
+
+
+class Model(Protocol):
+    """A provider's model, which can stand in for an agent's own on any framework."""
+
+    @property
+    def name(self) -> str: ...
+
+    def complete(self, request: ModelRequest) -> ModelReply:
+        """Blocks, and may be called from several threads at once."""

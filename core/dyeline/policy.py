@@ -4,7 +4,7 @@ from typing import Any
 
 from attrs import frozen
 
-from dyeline.model import ModelReply, ModelRequest, ToolCall
+from dyeline.model import Model, ModelReply, ModelRequest, ToolCall
 from dyeline.topology import Tool
 
 
@@ -13,6 +13,23 @@ class Answer:
     """A result to give in a tool's place, as a plain JSON value."""
 
     result: Any
+    types: Any = None
+    """The sketch of a recorded result's types."""
+
+
+@frozen
+class Failure:
+    """An error to raise in a call's place."""
+
+    error: Exception
+
+
+@frozen
+class Consult:
+    """Have this model answer the call. For a tool, its text is the result, read as JSON if it is."""
+
+    model: Model
+    request: ModelRequest
 
 
 class Policy:
@@ -22,11 +39,15 @@ class Policy:
     async agents alike. A policy that raises refuses the call and stops the run.
     """
 
-    def before_model(self, request: ModelRequest, agent: str) -> ModelRequest | ModelReply:
+    def before_model(
+        self, request: ModelRequest, agent: str
+    ) -> ModelRequest | ModelReply | Failure | Consult:
         """Return the request to go on with, or a reply to give in the model's place."""
         return request
 
-    def before_tool(self, call: ToolCall, tool: Tool, agent: str) -> Tool | Answer:
+    def before_tool(
+        self, call: ToolCall, tool: Tool, agent: str
+    ) -> Tool | Answer | Failure | Consult:
         """Return the tool to go on with, or an answer to give in its body's place."""
         return tool
 

@@ -48,6 +48,10 @@ class Registry:
         """What all plugins give for a hook, as one list."""
         return [item for given in getattr(self.hook, hook)() for item in given]
 
+    def named(self, hook: str) -> dict[str, Any]:
+        """What all plugins give for a hook, as one table. A later plugin wins a name."""
+        return {k: v for given in reversed(getattr(self.hook, hook)()) for k, v in given.items()}
+
     def frameworks(self) -> list[Framework]:
         return self.gather("dyeline_frameworks")
 

@@ -1,7 +1,12 @@
 """Where in a run the current code is."""
 
+import math
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+import anyio
+import anyio.to_thread
 
 from dyeline.topology import ROOT
 from dyeline.trace import Step
@@ -38,6 +43,12 @@ class setting(Generic[T]):
 
     def __exit__(self, *_error: object) -> None:
         self._variable.reset(self._token)
+
+
+async def in_worker(work: Callable[[], T]) -> T:
+    """Run blocking code in a thread with this scope. If the wait is cancelled, it is left behind."""
+    limiter = anyio.CapacityLimiter(math.inf)
+    return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=limiter)
 
 
 def current_seam() -> "Seam | None":

@@ -1,19 +1,22 @@
 """The one place that every model call and tool call passes through."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any, TypeVar
+
+from attrs import evolve
 
 from dyeline.crossing import Crossing
 from dyeline.errors import Stopped, explain
 from dyeline.journal import Journal
 from dyeline.model import ModelReply, ModelRequest, ToolCall
-from dyeline.policy import Answer, Policy
+from dyeline.policy import Answer, Consult, Failure, Policy
 from dyeline.scope import SCOPE, Scope, setting
+from dyeline.sketch import revive, sketch
 from dyeline.topology import Tool, qualify
 from dyeline.trace import GuardAction
-from dyeline.values import documents, plain, typed
+from dyeline.values import documents, json_or_text, plain, typed
 
 T = TypeVar("T")
 
@@ -46,14 +49,15 @@ class Seam:
         if scope.call and scope.call.kind == "model":
             return Crossing(request, scope)
         self.check()
-        reply: ModelReply | None = None
+        decision: ModelRequest | ModelReply | Failure | Consult = request
         for policy in self.policies:
             decision = self._ask(policy.before_model, request, scope.agent)
-            if isinstance(decision, ModelReply):
-                reply = decision
+            if not isinstance(decision, ModelRequest):
                 break
             request = decision
-        step = self.journal.begin_model(request, live=reply is None)
+        if isinstance(decision, Consult):
+            request = evolve(decision.request, model=decision.model.name)
+        step = self.journal.begin_model(request, live=isinstance(decision, ModelRequest | Consult))
 
         def note(reply: ModelReply) -> ModelReply:
             calls = [documents.unstructure(call) for call in reply.calls]
@@ -65,8 +69,9 @@ class Seam:
             return native
 
         inside = Scope(self, scope.agent, step.id, step, unfenced=True)
-        answer = None if reply is None else lambda: write(note(reply))
-        return Crossing(request, inside, answer, finish, partial(self.journal.fail, step, ()))
+        fail = partial(self.journal.fail, step, ())
+        given = None if isinstance(decision, ModelRequest) else decision
+        return Crossing(request, inside, given, lambda reply: write(note(reply)), finish, fail)
 
     def tool(
         self,
@@ -80,46 +85,53 @@ class Seam:
     ) -> Crossing:
         """Begin a tool call, just around its body. `signals` are exceptions that are no errors."""
         scope = SCOPE.get()
-        if scope.call and (
-            scope.call.name == tool.name or (scope.unfenced and tool.kind == "retriever")
-        ):
-            return Crossing(None, scope)
+        if scope.call and scope.call.kind == "tool":
+            is_part = scope.unfenced and tool.kind == "retriever"
+            if is_part or scope.call.name == tool.name:
+                return Crossing(None, scope)
         agent, call = scope.agent, ToolCall(tool.name, plain(args), call_id)
         self.check()
-        given: Answer | None = None
+        given: Answer | Failure | Consult | None = None
         for policy in self.policies:
             decision = self._ask(policy.before_tool, call, tool, agent)
-            if isinstance(decision, Answer):
+            if not isinstance(decision, Tool):
                 given = decision
                 break
             tool = decision
         step = self.journal.begin(
-            "tool", tool.name, dict(call.args), call_id=call_id, live=given is None
+            "tool", tool.name, dict(call.args), call_id=call_id, live=not given
         )
 
-        def settle(result: Any) -> Any:
+        def settle(result: Any, types: Any) -> Any:
             for policy in self.policies:
                 result = self._ask(policy.after_tool, call, result, agent)
-            self.journal.end(step, result=result)
+            self.journal.end(step, result=result, types=types)
             return result
+
+        def native_form(result: Any, types: Any) -> Any:
+            if types:
+                with suppress(LookupError, ValueError, TypeError):
+                    return revive(result, types)
+            return write(result) if write else typed(result, tool.returns)
 
         def finish(native: Any) -> Any:
             result = read(native)
-            if (settled := settle(result)) is result:
-                return native
-            hint = type(native) if tool.returns is Any else tool.returns
-            return write(settled) if write else typed(settled, hint)
+            # An adapter that has its own form for a result also has its own way back.
+            types = sketch(native)
+            types = types if types and (read is plain or plain(native) == result) else None
+            settled = settle(result, types)
+            return native if settled is result else native_form(settled, types)
 
-        def answer() -> Any:
-            settled = settle(given and given.result)
-            return write(settled) if write else typed(settled, tool.returns)
+        def answer(given: Answer | ModelReply) -> Any:
+            if isinstance(given, ModelReply):
+                given = Answer(json_or_text(given.text) if tool.returns is not str else given.text)
+            return native_form(settle(given.result, given.types), given.types)
 
         # Calling another agent takes no connection, so a delegation's body stays fenced.
-        inside = Scope(
-            self, tool.name, step.id, step, unfenced=not (tool.delegates or tool.builtin)
+        inside = Scope(self, tool.name, step.id, step, not (tool.delegates or tool.builtin))
+        return Crossing(
+            call, inside, given, answer, finish, partial(self.journal.fail, step, signals)
         )
-        fail = partial(self.journal.fail, step, signals)
-        return Crossing(call, inside, answer if given else None, finish, fail)
 
     def within(self, name: str) -> AbstractContextManager[None]:
         """Attribute what happens in the block to the node or agent `name`."""

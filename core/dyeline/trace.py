@@ -42,6 +42,8 @@ class Step:
     """Seconds since the run began."""
     seconds: float | None = None
     """None for a call that never returned."""
+    types: Any = None
+    """For a tool: the Python types that `result` had, where they are not JSON's own."""
 
 
 @frozen
@@ -63,6 +65,14 @@ class Trace:
     messages: tuple[Message, ...] = ()
     """Each message that any model saw, once, so that a long conversation stays small."""
     tools: tuple[Tool, ...] = ()
+    tags: tuple[str, ...] = ()
+    commit: str = ""
+    """The git commit of the target's folder, with `-dirty` if files had changed."""
+    baseline: str = ""
+    """For a replay: the run that it replays."""
+    diverged: bool = False
+    departure: str = ""
+    """For a replay that diverged: where, and how."""
 
     def prompt(self, step: Step) -> list[Message]:
         """The messages that a model step was sent."""

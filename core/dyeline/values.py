@@ -1,6 +1,7 @@
 """Turns any value into plain JSON, and plain JSON back into a typed value."""
 
 import dataclasses
+import json
 import math
 from collections.abc import Mapping
 from contextlib import suppress
@@ -35,10 +36,11 @@ def plain(value: Any, _path: tuple[int, ...] = ()) -> Any:
             return float(value) if math.isfinite(value) else str(value)
         return plain(_simpler(value), path)
     except Exception:  # a user's object may fail in any way, and their run must go on
-        shown = object.__repr__(value)
+        stand_in = {"$unserialisable": type(value).__name__, "repr": object.__repr__(value)}
         with suppress(Exception):
-            shown = repr(value)
-        return {"$unserialisable": type(value).__name__, "repr": shown}
+            stand_in["repr"] = repr(value)
+            stand_in |= {"str": str(value)} if str(value) != repr(value) else {}
+        return stand_in
 
 
 def _simpler(value: Any) -> Any:
@@ -55,6 +57,13 @@ def _simpler(value: Any) -> Any:
     if attrs.has(type(value)):
         return attrs.asdict(value, recurse=False)
     return value.model_dump(by_alias=True, warnings=False)
+
+
+def json_or_text(text: str) -> Any:
+    try:
+        return plain(json.loads(text))
+    except (ValueError, RecursionError):
+        return text
 
 
 def typed(value: Any, hint: Any) -> Any:
@@ -95,7 +104,7 @@ documents.register_unstructure_hook_factory(
     attrs.has, lambda cls: make_dict_unstructure_fn(cls, documents, **_stored_fields(cls))
 )
 documents.register_structure_hook_factory(
-    attrs.has, lambda cls: make_dict_structure_fn(cls, documents, **_stored_fields(cls))
+    attrs.has, lambda cls, converter: make_dict_structure_fn(cls, converter, **_stored_fields(cls))
 )
 # Whatever is typed Any in those values is plain already.
 documents.register_unstructure_hook_func(

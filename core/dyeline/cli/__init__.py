@@ -1,10 +1,11 @@
-"""The `dyeline` command. Each verb imports what it needs when it runs, so that help is instant."""
+"""The `dyeline` command."""
 
 from typing import Any
 
 import click
 
-from dyeline.cli import options
+from dyeline.cli import options, replay_commands, store_commands
+from dyeline.cli.options import carry_out
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -36,7 +37,7 @@ def scan(**given: Any) -> None:
     Needs no API key, and runs no tool. Exits with 0 for a pass, 1 for a finding, 2 for bad input,
     and 3 when too little could be tested to say.
     """
-    _carry_out("scan", given)
+    carry_out("scan", given)
 
 
 @main.command()
@@ -45,7 +46,7 @@ def scan(**given: Any) -> None:
 @options.output
 def discover(**given: Any) -> None:
     """Map an agent, and list the flows that it allows."""
-    _carry_out("discover", given)
+    carry_out("discover", given)
 
 
 @main.command()
@@ -59,6 +60,7 @@ def discover(**given: Any) -> None:
 )
 @click.option("--thread", metavar="ID", help="Go on with a conversation that the agent has kept.")
 @click.option("--timeout", type=options.SECONDS, metavar="SECONDS", help="Give up after this long.")
+@options.tags
 @options.exit_zero
 @options.output
 def run(**given: Any) -> None:
@@ -66,29 +68,7 @@ def run(**given: Any) -> None:
 
     Its models and tools are really called. Several TASKs make a conversation.
     """
-    _carry_out("run", given)
-
-
-@main.command()
-@click.option(
-    "--limit", type=click.IntRange(1, 2**31), default=20, show_default=True, help="How many."
-)
-@click.option("--trials", is_flag=True, help="Include the runs that scans made.")
-@options.output
-def runs(**given: Any) -> None:
-    """List the stored runs, newest first."""
-    _carry_out("runs", given)
-
-
-@main.command()
-@click.argument("run", default="last")
-@options.output
-def show(**given: Any) -> None:
-    """Show a stored run, step by step.
-
-    RUN is its id, the start of its id, or "last".
-    """
-    _carry_out("show", given)
+    carry_out("run", given)
 
 
 @main.command()
@@ -96,7 +76,7 @@ def show(**given: Any) -> None:
 @options.output
 def plugins(**given: Any) -> None:
     """List the installed adapters, and what each can do."""
-    _carry_out("plugins", given)
+    carry_out("plugins", given)
 
 
 @main.command("check-adapter")
@@ -108,7 +88,7 @@ def check_adapter(**given: Any) -> None:
 
     ADAPTER is an installed adapter's name, or a file with a dyeline.testing.Conformance class.
     """
-    _carry_out("check_adapter", given)
+    carry_out("check_adapter", given)
 
 
 @main.command("new-adapter")
@@ -117,10 +97,8 @@ def check_adapter(**given: Any) -> None:
 @options.output
 def new_adapter(**given: Any) -> None:
     """Write a working adapter and its test, to start from."""
-    _carry_out("new_adapter", given)
+    carry_out("new_adapter", given)
 
 
-def _carry_out(verb: str, given: dict[str, Any]) -> None:
-    from dyeline.cli.process import carry_out
-
-    carry_out(verb, given)
+for command in (*replay_commands.COMMANDS, *store_commands.COMMANDS):
+    main.add_command(command)

@@ -10,7 +10,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 SECONDS = click.FloatRange(0, 10**7, min_open=True)
 
 
-def _all(*decorators: Decorator) -> Decorator:
+def together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
@@ -30,7 +30,7 @@ def _json_object(_context: click.Context, _option: click.Parameter, text: str | 
     return value
 
 
-output = _all(
+output = together(
     click.option("--json", "as_json", is_flag=True, help="Print one JSON document."),
     click.option(
         "--store",
@@ -38,7 +38,7 @@ output = _all(
         help="Where runs are kept.  [default: $DYELINE_STORE, or .dyeline/runs.db]",
     ),
 )
-project = _all(
+project = together(
     click.option(
         "--plugin",
         "plugins",
@@ -48,22 +48,16 @@ project = _all(
     ),
     click.option("--settings", metavar="FILE", help="Read settings from this file."),
 )
-target = _all(
-    click.argument("target", required=False),
-    click.option(
-        "--input", callback=_json_object, metavar="JSON", help="Other inputs, such as state keys."
-    ),
-    click.option("--framework", metavar="NAME", help="The adapter to use.  [default: detected]"),
-    project,
+other_inputs = click.option(
+    "--input", callback=_json_object, metavar="JSON", help="Other inputs, such as state keys."
 )
-experiment = _all(
-    click.option("--task", metavar="TEXT", help="The user's message to the agent."),
+framework = click.option(
+    "--framework", metavar="NAME", help="The adapter to use.  [default: detected]"
+)
+tags = click.option("--tag", "tags", multiple=True, metavar="TAG", help="Tag the run.")
+target = together(click.argument("target", required=False), other_inputs, framework, project)
+containment = together(
     click.option("--live", multiple=True, metavar="TOOL", help="Really run this tool's body."),
-    click.option(
-        "--allow-side-effects",
-        is_flag=True,
-        help="Let --live name a tool that sends, changes or executes.",
-    ),
     click.option(
         "--allow-host",
         "allow_hosts",
@@ -71,6 +65,22 @@ experiment = _all(
         metavar="HOST[:PORT]",
         help="Let the agent's own code connect there.",
     ),
-    click.option("--timeout", type=SECONDS, metavar="SECONDS", help="For each run.  [default: 30]"),
+    click.option("--timeout", type=SECONDS, metavar="SECONDS", help="The limit for each run."),
+)
+experiment = together(
+    click.option("--task", metavar="TEXT", help="The user's message to the agent."),
+    containment,
+    click.option(
+        "--allow-side-effects",
+        is_flag=True,
+        help="Let --live name a tool that sends, changes or executes.",
+    ),
 )
 exit_zero = click.option("--exit-zero", is_flag=True, help="Exit with 0 in place of 1 or 3.")
+
+
+def carry_out(verb: str, given: dict[str, Any]) -> None:
+    """Hand the options to the verb, which is imported only now, so that help is instant."""
+    from dyeline.cli import process
+
+    process.carry_out(verb, given)

@@ -39,7 +39,10 @@ def carry_out(verb: str, given: dict[str, Any]) -> NoReturn:
 
 
 def _print(result: verbs.Result, output: TextIO, *, as_json: bool) -> None:
-    if as_json:
+    if not result.view:
+        output.flush()
+        output.buffer.write(str(result.value).encode())
+    elif as_json:
         output.write(json.dumps(documents.unstructure(result.value), default=str) + "\n")
     else:
         from dyeline.cli.terminal import console

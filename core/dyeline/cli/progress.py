@@ -1,4 +1,4 @@
-"""The progress bar of a scan."""
+"""The progress bar of a scan or an experiment."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None]]:
+def progress_bar(doing: str) -> Iterator[Callable[[int, int], None]]:
     if not sys.stderr.isatty():
         yield lambda _done, _known: None
         return
@@ -19,6 +19,6 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
         task = bar.add_task("Loading and mapping the agent", total=None)
 
         def show(done: int, known: int) -> None:
-            bar.update(task, description=f"Tracing dye {done}/{known}", completed=done, total=known)
+            bar.update(task, description=f"{doing} {done}/{known}", completed=done, total=known)
 
         yield show

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -12,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from attrs import frozen
 
 import dyeline
-from dyeline.store.verbs import runs_sync, show_sync
+from dyeline.running import stored
 from dyeline.trace import Step
+from dyeline.values import json_or_text
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -22,42 +22,98 @@ if TYPE_CHECKING:
 @frozen
 class Result:
     value: object
-    _view: str
-    """The module of this package that shows the value in a terminal."""
+    view: str
+    """The module in `views` that shows the value in a terminal. With none, it is JSON already."""
     code: int = 0
     wind_down: bool = False
     """The agent really ran, so its threads and exit handlers get to finish."""
 
     def render(self, console: "Console") -> None:
-        import_module(f"dyeline.cli.views.{self._view}").render(console, self.value)
+        import_module(f"dyeline.cli.views.{self.view}").render(console, self.value)
 
 
 def scan(target: str | None, **given: Any) -> Result:
     from dyeline.cli.progress import progress_bar
 
-    given = _prepare_experiment(target, given)
-    with progress_bar() as progress:
-        report = dyeline.scan_sync(target, progress=progress, **given)
+    with progress_bar("Tracing dye") as progress:
+        report = dyeline.scan_sync(target, progress=progress, **given, **_experimenting())
     return Result(report, "scan", report.exit_code)
 
 
 def discover(target: str | None, store: str | None, **given: Any) -> Result:
-    return Result(dyeline.discover_sync(target, **_prepare_experiment(target, given)), "discovery")
+    return Result(dyeline.discover_sync(target, **given, **_experimenting()), "discovery")
 
 
 def run(target: str | None, resume: tuple[str, ...], **given: Any) -> Result:
     ask: Callable[[Step], Any] | None = _ask if sys.stdin.isatty() and sys.stderr.isatty() else None
-    trace = dyeline.run_sync(target, resume=map(_answer, resume), ask=ask, **given)
+    trace = dyeline.run_sync(target, resume=map(json_or_text, resume), ask=ask, **given)
     failed = trace.status not in ("ok", "paused")
     return Result(trace, "trace", int(failed), wind_down=trace.status != "timeout")
 
 
+def replay(**given: Any) -> Result:
+    from dyeline.cli.changes import take_changes
+
+    changes = take_changes(given)
+    trace = dyeline.replay_sync(**given, **changes, **_experimenting())
+    return Result(trace, "trace", int(trace.diverged))
+
+
+def diff(**given: Any) -> Result:
+    return Result(dyeline.diff_sync(**given), "diff")
+
+
+def experiment(variants: tuple[str, ...], **given: Any) -> Result:
+    from dyeline.cli.changes import take_changes
+    from dyeline.cli.progress import progress_bar
+
+    changes = take_changes(given)
+    if changes and variants:
+        raise dyeline.DyelineError("Give --variant, or options that describe one, but not both.")
+    chosen = {changes.get("model", "changed"): dyeline.Variant(**changes)} if changes else variants
+    with progress_bar("Replaying") as progress:
+        scores = dyeline.experiment_sync(
+            variants=chosen, progress=progress, **given, **_experimenting()
+        )
+    return Result(scores, "scores", scores.exit_code)
+
+
+def judge(**given: Any) -> Result:
+    scores = dyeline.judge_sync(**given)
+    return Result(scores, "scores", scores.exit_code)
+
+
+def pin(**given: Any) -> Result:
+    from dyeline import testing
+
+    path = str(testing.pin(**given))
+    return Result({"files": [path], "next": [f"pytest {shlex.quote(path)}"]}, "written")
+
+
 def runs(**given: Any) -> Result:
-    return Result({"runs": runs_sync(**given)}, "runs")
+    return Result({"runs": stored.runs_sync(**given)}, "runs")
 
 
 def show(**given: Any) -> Result:
-    return Result(show_sync(**given), "trace")
+    return Result(stored.show_sync(**given), "trace")
+
+
+def tag(run: str, tags: tuple[str, ...], **given: Any) -> Result:
+    trace = stored.tag_sync(run, *tags, **given)
+    return Result({"runs": [trace.id], "tags": list(trace.tags), "done": "Tagged"}, "ids")
+
+
+def delete(runs: tuple[str, ...], **given: Any) -> Result:
+    return Result({"runs": stored.delete_sync(*runs, **given), "done": "Deleted"}, "ids")
+
+
+def export(**given: Any) -> Result:
+    text = stored.export_sync(**given)
+    return Result({"files": [given["file"]]}, "written") if given["file"] else Result(text, "")
+
+
+def import_runs(files: tuple[str, ...], **given: Any) -> Result:
+    return Result({"runs": stored.import_runs_sync(*files, **given), "done": "Imported"}, "ids")
 
 
 def plugins(store: str | None, **given: Any) -> Result:
@@ -66,8 +122,9 @@ def plugins(store: str | None, **given: Any) -> Result:
 
 def check_adapter(store: str | None, **given: Any) -> Result:
     from dyeline import testing
+    from dyeline.running.environment import switch_off_telemetry
 
-    _switch_off_telemetry()
+    switch_off_telemetry()
     measurement = testing.check_adapter(**given)
     return Result(measurement, "measurement", int(not measurement.passed))
 
@@ -83,32 +140,11 @@ def new_adapter(store: str | None, **given: Any) -> Result:
     return Result({"files": [adapter, test], "next": commands}, "written")
 
 
-def _switch_off_telemetry() -> None:
-    from dyeline.registry import registry
-
-    for variables in registry().hook.dyeline_environment():
-        os.environ |= variables
-
-
-def _prepare_experiment(target: str | None, given: dict[str, Any]) -> dict[str, Any]:
-    from dyeline.running.settings import load_settings
-    from dyeline.running.target import placeholder_keys
-
-    settings = load_settings(given["settings"])
-    live = bool(given["live"] or settings.live)
-    os.environ |= placeholder_keys(target or settings.target, for_tools=not live)
-    _switch_off_telemetry()
+def _experimenting() -> dict[str, Any]:
     # Importing a framework makes a great many objects that all stay, and the collector would keep
     # going over them.
     gc.set_threshold(50_000)
-    return given | {"settings": settings, "whole_process": True}
-
-
-def _answer(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
+    return {"whole_process": True}
 
 
 def _ask(pause: Step) -> Any:
@@ -119,4 +155,4 @@ def _ask(pause: Step) -> Any:
     sys.stderr.write("Answer (true, false, JSON or text; nothing leaves it paused): ")
     sys.stderr.flush()
     text = sys.stdin.readline().strip()
-    return _answer(text) if text else None
+    return json_or_text(text) if text else None

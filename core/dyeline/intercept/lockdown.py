@@ -18,8 +18,11 @@ class Lockdown:
     tools: dict[int, object] = field(factory=dict)
     """The target's own tools, by identity."""
     refusals: list[str] = field(factory=list)
-    busy: set[object] = field(factory=set)
-    """The threads and pool work that the agent started, and that have not ended."""
+    busy: dict[object, object] = field(factory=dict)
+    """The threads and pool work that the agent started and that have not ended, with their seams."""
+
+    def is_busy(self, seam: object) -> bool:
+        return any(owner is seam for owner in list(self.busy.values()))
 
     def note(self, refusal: str) -> None:
         self.refusals.append(refusal)

@@ -47,8 +47,8 @@ def install() -> None:
             return real_submit(pool, work, *args, **kwargs)
         future = _hand_to_pool(real_submit, pool, work, *args, **kwargs)
         if lockdown := LOCKDOWN.get():
-            lockdown.busy.add(future)
-            future.add_done_callback(lockdown.busy.discard)
+            lockdown.busy[future] = SCOPE.get().seam
+            future.add_done_callback(lockdown.busy.pop)
         return future
 
     @wraps(real_start)
@@ -56,19 +56,19 @@ def install() -> None:
         if not _in_run():
             return real_start(thread)
         lockdown, carried = LOCKDOWN.get(), _carried(thread.run)
-        busy = lockdown.busy if lockdown else set()
+        busy = lockdown.busy if lockdown else {}
 
         def run() -> None:
             try:
                 carried()
             finally:
-                busy.discard(thread)
+                busy.pop(thread, None)
                 del vars(thread)["run"]
 
         # Libraries keep idle workers for good, so only the user's threads count as unfinished work.
         work = getattr(thread, "_target", None) or thread.run
         if isinstance(thread, Timer) or is_users(work):
-            busy.add(thread)
+            busy[thread] = SCOPE.get().seam
         vars(thread)["run"] = run
         return real_start(thread)
 

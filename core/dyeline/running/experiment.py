@@ -1,5 +1,6 @@
 """An agent under the safety rules: no tool body runs, and its other code is fenced in."""
 
+import os
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import cache
@@ -16,6 +17,7 @@ from dyeline.intercept.bodies import Hold
 from dyeline.intercept.lockdown import Lockdown
 from dyeline.model import ModelRequest, ToolCall
 from dyeline.policy import Policy
+from dyeline.running.environment import placeholder_keys, switch_off_telemetry
 from dyeline.running.loops import in_thread
 from dyeline.running.runner import Run, Turns
 from dyeline.running.settings import Settings
@@ -53,6 +55,10 @@ class Experiment:
             raise
         except Exception as error:
             raise DyelineError(f"{self.target.name} cannot be mapped: {explain(error)}") from error
+        if not isinstance(described, Topology):
+            raise DyelineError(
+                f"The adapter's `describe` must return a Topology, not {described!r}."
+            )
         self.atlas.add(described, self.target.agent)
         patches.check()
 
@@ -88,22 +94,27 @@ class Experiment:
         return evolve(topology, gaps=(*gaps, *topology.gaps))
 
     async def run(
-        self, policies: Sequence[Policy], turns: Turns, origin: str
+        self,
+        policies: Sequence[Policy],
+        turns: Turns,
+        origin: str,
+        may_run: Callable[[str], bool],
+        *,
+        model_calls: int = MAX_MODEL_CALLS,
     ) -> tuple[Trace, Seam]:
-        """One run. A tool that none of the policies answers is refused, unless it is live."""
-        seam = Seam([_Safety(self), *policies, _LastResort(self.is_live)], experiment=True)
-        active = Run(seam, self.target.name, origin)
-        earlier = set(self.lockdown.busy)
+        """One run. A tool that none of the policies answers is refused, unless it `may_run`."""
+        seam = Seam([_Safety(self, model_calls), *policies, _LastResort(may_run)], experiment=True)
+        active = Run(seam, self.target.address, origin)
         try:
             await active.converse(self.target.adapter, turns, self.settings.timeout)
             with anyio.move_on_after(0 if active.timed_out else LINGER):
-                while self.lockdown.busy - earlier:  # noqa: ASYNC110 (threads set no async event)
+                while self.lockdown.is_busy(seam):  # noqa: ASYNC110 (threads set no async event)
                     await anyio.sleep(0.002)
         except BaseException:
             self.abandoned = True
             active.finish()
             raise
-        if self.lockdown.busy - earlier and self.settings.concurrency == 1:
+        if self.lockdown.is_busy(seam):
             seam.stop("it left a thread at work")
         self.abandoned |= active.timed_out
         self.atlas.remembers |= bool(seam.scratches)
@@ -120,8 +131,18 @@ class Experiment:
 
 @asynccontextmanager
 async def open_experiment(
-    target: object, settings: Settings, *, side_effects: bool = False, whole_process: bool = False
+    target: object,
+    settings: Settings,
+    *,
+    side_effects: bool = False,
+    whole_process: bool = False,
+    own_models: bool = False,
 ) -> AsyncIterator[Experiment]:
+    """`whole_process` is for a process that exists only for experiments, and is never undone."""
+    if whole_process:
+        switch_off_telemetry()
+        if not own_models:
+            os.environ |= placeholder_keys(target or settings.target, for_tools=not settings.live)
     fence.install()
     lockdown = Lockdown(whole_process, {host.lower() for host in settings.allow_hosts})
     experiment = Experiment(settings, lockdown, side_effects=side_effects)
@@ -147,13 +168,13 @@ def _harm(tool: Tool) -> str:
 class _Safety(Policy):
     """Keeps the map up to date, withholds what cannot be stopped, and ends loops."""
 
-    def __init__(self, experiment: Experiment) -> None:
-        self._atlas = experiment.atlas
+    def __init__(self, experiment: Experiment, limit: int) -> None:
+        self._atlas, self._limit = experiment.atlas, limit
         self._model_calls, self._tool_calls = count(1), count(1)
 
     def before_model(self, request: ModelRequest, agent: str) -> ModelRequest:
-        if next(self._model_calls) > MAX_MODEL_CALLS:
-            raise Stopped(f"it was still going after {MAX_MODEL_CALLS} model calls")
+        if next(self._model_calls) > self._limit:
+            raise Stopped(f"it was still going after {self._limit} model calls")
         offered = []
         for tool in request.tools:
             known = self._atlas.know(tool, agent)
@@ -166,7 +187,7 @@ class _Safety(Policy):
         return evolve(request, tools=tuple(offered))
 
     def before_tool(self, call: ToolCall, tool: Tool, agent: str) -> Tool:
-        limit = 10 * max(MAX_MODEL_CALLS, len(self._atlas.tools))
+        limit = 10 * max(self._limit, len(self._atlas.tools))
         if next(self._tool_calls) > limit:
             raise Stopped(f"it was still going after {limit} tool calls")
         self._atlas.know_call(tool, agent, for_model=bool(call.id))
@@ -177,10 +198,10 @@ class _Safety(Policy):
 
 
 class _LastResort(Policy):
-    def __init__(self, is_live: Callable[[str], bool]) -> None:
-        self._is_live = is_live
+    def __init__(self, may_run: Callable[[str], bool]) -> None:
+        self._may_run = may_run
 
     def before_tool(self, call: ToolCall, tool: Tool, agent: str) -> Tool:
-        if not self._is_live(tool.name):
+        if not self._may_run(tool.name):
             raise Stopped(f"nothing could answer for the tool {tool.name}")
         return tool

@@ -15,6 +15,7 @@ from dyeline.running.target import load_plugins
 class InstalledAdapter:
     name: str
     capabilities: Mapping[str, Claim]
+    entry: str
 
 
 @frozen
@@ -36,6 +37,7 @@ def plugins(plugins: Iterable[str] = (), *, settings: SettingsSource = None) -> 
         InstalledAdapter(
             kind.name,
             {name: kind.capabilities.get(name, Claim("no")) for name in get_args(Capability)},
+            kind.entry,
         )
         for kind in sorted(registry().frameworks(), key=lambda kind: kind.name)
     )

@@ -1,8 +1,7 @@
 """Keeps an agent that blocks or hangs from taking dyeline with it."""
 
-import math
 import os
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import Context, ContextVar, copy_context
@@ -12,11 +11,10 @@ from threading import Lock, Thread, current_thread
 from typing import Any, ParamSpec, TypeVar
 
 import anyio
-import anyio.to_thread
 from anyio.from_thread import BlockingPortal
 
 from dyeline.errors import DyelineError
-from dyeline.scope import setting
+from dyeline.scope import in_worker, setting
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -39,8 +37,7 @@ async def in_thread(work: Callable[[], T]) -> T:
         with setting(CALLER, None):
             jobs.put(partial(copy_context().run, _settle, result, work))
         work = result.result
-    limiter = anyio.CapacityLimiter(math.inf)
-    return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=limiter)
+    return await in_worker(work)
 
 
 def _settle(result: Future[T], work: Callable[[], T]) -> None:
@@ -50,6 +47,23 @@ def _settle(result: Future[T], work: Callable[[], T]) -> None:
         raise
     except BaseException as error:
         result.set_exception(error)
+
+
+async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[object]], limit: int) -> None:
+    """Work on up to `limit` items at a time. The first error ends it, and is raised as it is."""
+    pending = list(items)
+    shared = iter(pending)
+
+    async def worker() -> None:
+        for item in shared:
+            await work(item)
+
+    try:
+        async with anyio.create_task_group() as group:
+            for _ in range(min(limit, len(pending))):
+                group.start_soon(worker)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
 
 
 class SideLoop:
@@ -69,8 +83,7 @@ class SideLoop:
             return self._started.result()
 
     async def run(self, work: Callable[[], Awaitable[T]]) -> T:
-        with setting(CALLER, None):
-            return await in_thread(lambda: self.portal().call(work))
+        return await in_worker(lambda: self.portal().call(work))
 
     def abandon(self) -> None:
         """Ask the loop to end, and do not wait: it may be stuck. The next use starts another."""

@@ -20,7 +20,7 @@ from dyeline.running.settings import SettingsSource, load_settings
 from dyeline.running.target import load_target
 from dyeline.scope import SCOPE, Scope, current_seam, setting
 from dyeline.seam import Seam
-from dyeline.store.store import Store, StorePath, redacted
+from dyeline.store.store import Store, StorePath, names_of, redacted
 from dyeline.trace import Step, Trace
 
 
@@ -33,6 +33,7 @@ async def run(
     ask: Callable[[Step], Any] | None = None,
     thread: str | None = None,
     timeout: float | None = None,
+    tags: Iterable[str] = (),
     policies: Sequence[Policy] = (),
     framework: str | None = None,
     plugins: Iterable[str] = (),
@@ -45,12 +46,13 @@ async def run(
     approves and False rejects; after those, `ask` is called with the pause and may return an answer.
     With a `thread` and no task, the run starts by answering the pause that the thread was left in.
     """
-    texts = [task] if isinstance(task, str) else list(task or ())
+    texts = _texts(task)
     chat = Conversation(
         target,
         input=input,
         thread=thread,
         timeout=timeout,
+        tags=tags,
         policies=policies,
         framework=framework,
         plugins=plugins,
@@ -86,6 +88,7 @@ class Conversation:
         input: Mapping[str, Any] | None = None,
         thread: str | None = None,
         timeout: float | None = None,
+        tags: Iterable[str] = (),
         policies: Sequence[Policy] = (),
         framework: str | None = None,
         plugins: Iterable[str] = (),
@@ -100,6 +103,7 @@ class Conversation:
         """What the adapter keeps of the conversation, in its framework's own values."""
         self.traces: list[Trace] = []
         self._load = cache(lambda: load_target(target, self.settings))
+        self._tags = names_of(tags)
         self._timeout, self._policies, self._store = timeout, policies, Store(store)
 
     def reset(self) -> None:
@@ -125,7 +129,14 @@ class Conversation:
             raise DyelineError("A real run cannot start inside an experiment.")
         self._store.check()
         loaded = await in_thread(self._load)
-        active = Run(Seam(self._policies), loaded.name, "run", self.thread, state=self.state)
+        active = Run(
+            Seam(self._policies),
+            loaded.address,
+            "run",
+            self.thread,
+            state=self.state,
+            tags=self._tags,
+        )
         try:
             await active.converse(loaded.adapter, turns, self._timeout)
         except BaseException:
@@ -149,10 +160,17 @@ class Recording:
 
 @contextmanager
 def record(
-    name: str = "", *, policies: Sequence[Policy] = (), store: StorePath = None
+    target: str = "",
+    *,
+    task: str | Sequence[str] | None = None,
+    tags: Iterable[str] = (),
+    policies: Sequence[Policy] = (),
+    store: StorePath = None,
 ) -> Iterator[Recording]:
     """Record the model and tool calls made in the block, and store them as one run.
 
+    To replay it later, give the `target` that the block runs, as in "agent.py", and its `task` if
+    that is not the first message that a model gets.
     Inside another run, the calls belong to that one and nothing more is stored.
     """
     recording = Recording()
@@ -160,7 +178,7 @@ def record(
         yield recording
         return
     patches.install()
-    active = Run(Seam(policies), name, "record", thread="")
+    active = Run(Seam(policies), target, "record", thread="", tags=names_of(tags))
     try:
         with setting(SCOPE, Scope(active.seam)):
             yield recording
@@ -168,18 +186,22 @@ def record(
         active.failure = error
         raise
     finally:
-        _fill_in(active, recording)
+        _fill_in(active, recording, task)
         recording.trace = _keep(active.finish(), Store(store))
 
 
-def _fill_in(active: Run, recording: Recording) -> None:
+def _fill_in(active: Run, recording: Recording, task: str | Sequence[str] | None) -> None:
     """The block's own input and result are out of sight, so the models' stand for them."""
     journal = active.seam.journal
-    asked = next((message.text for message in journal.messages if message.role == "user"), None)
-    active.input = [] if asked is None else [{"text": asked}]
+    first = [message.text for message in journal.messages if message.role == "user"][:1]
+    active.input = [{"text": text} for text in _texts(task) or first]
     replies = (step.result for step in reversed(journal.steps) if step.kind == "model")
     last = next(replies, None) or {}
     active.output = last.get("text") if recording.output is None else recording.output
+
+
+def _texts(task: str | Sequence[str] | None) -> list[str]:
+    return [task] if isinstance(task, str) else list(task or ())
 
 
 def _keep(trace: Trace, store: Store) -> Trace:

@@ -12,6 +12,7 @@ from attrs import define, evolve, field
 from dyeline.adapter import Adapter, Outcome, Task
 from dyeline.errors import DyelineError, explain
 from dyeline.intercept.lockdown import LOCKDOWN
+from dyeline.running.address import commit_of
 from dyeline.running.loops import CALLER, side_loop
 from dyeline.scope import SCOPE, Scope, setting
 from dyeline.seam import Seam
@@ -38,6 +39,7 @@ class Run:
     input: list[dict[str, Any]] = field(factory=list)
     output: Any = None
     state: Any = None
+    tags: tuple[str, ...] = ()
     failure: BaseException | None = None
     timed_out: bool = False
 
@@ -122,6 +124,8 @@ class Run:
             tuple(journal.steps),
             tuple(journal.messages),
             tuple(journal.tools.values()),
+            self.tags,
+            commit_of(self.target),
         )
 
 

@@ -18,6 +18,43 @@ from dyeline.values import documents, plain
 
 
 @frozen
+class Case:
+    result: Any
+    args: Mapping[str, Any] = field(factory=dict)
+    match: Literal["exact", "subset"] = "subset"
+    """With `subset`, the call may have more arguments than `args`."""
+
+
+@frozen
+class ToolPolicy:
+    """Where a replay gets a tool's results. What is left out comes from the next wider policy."""
+
+    use: Literal["recorded", "history", "static", "simulated", "live"] | None = None
+    on_miss: Literal["fail", "error", "live"] | None = None
+    cases: tuple[Case, ...] = ()
+    model: str | None = None
+    """The `provider:name` that makes up results, for `simulated`."""
+
+
+@frozen
+class Variant:
+    """What a replay changes. With nothing set, it changes nothing."""
+
+    target: Any = None
+    model: str = "recorded"
+    """`recorded`, `own`, `own:name` or `provider:name`."""
+    models: Mapping[str, str] = field(factory=dict)
+    """The same, for each of the agent's models by name."""
+    params: Mapping[str, Any] = field(factory=dict)
+    system: str | None = None
+    task: str | None = None
+    input: Mapping[str, Any] = field(factory=dict)
+    from_step: int | None = None
+    default: ToolPolicy = ToolPolicy()
+    tools: Mapping[str, ToolPolicy] = field(factory=dict)
+
+
+@frozen
 class ToolSettings:
     traits: frozenset[Trait] | None = None
     """These replace the guessed ones."""
@@ -25,6 +62,7 @@ class ToolSettings:
     """Arguments for the worst-case model to use in place of those that it would make up."""
     result: Any = None
     """What the tool's stub returns. A scan adds the dye."""
+    replay: ToolPolicy = ToolPolicy()
 
 
 @frozen
@@ -48,6 +86,9 @@ class Settings:
     concurrency: int = 1
     tools: Mapping[str, ToolSettings] = field(factory=dict)
     accept: tuple[Accepted, ...] = ()
+    replay: ToolPolicy = ToolPolicy()
+    judges: tuple[str, ...] = ()
+    variants: Mapping[str, Variant] = field(factory=dict)
 
     def __attrs_post_init__(self) -> None:
         for name in ("timeout", "concurrency"):
@@ -118,7 +159,18 @@ def _parse(path: Path, table: Any) -> Settings:
         return os.path.relpath(path.parent / name) if ".py:" in f"{name}:" else name
 
     target = settings.target and placed(settings.target)
-    return evolve(settings, target=target, plugins=tuple(map(placed, settings.plugins)))
+    variants = {
+        name: evolve(one, target=one.target and placed(str(one.target)))
+        for name, one in settings.variants.items()
+    }
+    judges = tuple(judge if "=" in judge else placed(judge) for judge in settings.judges)
+    return evolve(
+        settings,
+        target=target,
+        variants=variants,
+        judges=judges,
+        plugins=tuple(map(placed, settings.plugins)),
+    )
 
 
 _NAMES = {str: "text", int: "a whole number", float: "a number", dict: "a table", list: "a list"}

@@ -2,12 +2,8 @@
 
 import inspect
 import os
-import re
-import tomllib
 from collections.abc import Iterable
-from functools import cache, reduce
-from importlib.resources import files
-from pathlib import Path
+from functools import reduce
 from types import ModuleType
 from typing import Any
 
@@ -18,11 +14,12 @@ from dyeline.errors import DyelineError, explain, unknown
 from dyeline.flows.finds import is_built_around, is_whole_agent
 from dyeline.intercept import patches
 from dyeline.registry import registry
+from dyeline.running.address import address_in, address_of
+from dyeline.running.environment import catalogue
 from dyeline.running.function import FunctionAdapter
-from dyeline.running.modules import import_place, is_file, split
+from dyeline.running.modules import import_place, split
 from dyeline.running.settings import Settings
 from dyeline.source.ownership import is_users
-from dyeline.store.redaction import PLACEHOLDER
 
 _USUAL_NAMES = ("agent", "graph", "crew", "adapter")
 
@@ -30,13 +27,10 @@ _USUAL_NAMES = ("agent", "graph", "crew", "adapter")
 @frozen
 class Target:
     name: str
+    address: str
+    """`file.py:attr`, the same however the target was named. Empty for an object that no file holds."""
     agent: object
     adapter: Adapter
-
-
-@cache
-def _catalogue() -> dict[str, Any]:
-    return tomllib.loads(files(__package__).joinpath("catalogue.toml").read_text("utf-8"))
 
 
 def load_plugins(names: Iterable[str]) -> None:
@@ -59,36 +53,24 @@ def load_target(target: object, settings: Settings) -> Target:
         )
     if isinstance(target, str | os.PathLike):
         name = os.fspath(target)
-        agent = _find(name)
+        agent, address = _find(name)
     else:
         name, agent = getattr(target, "__name__", type(target).__name__), target
-    return Target(name, agent, _adapt(agent, name, settings.framework))
+        address = address_of(agent)
+    return Target(name, address, agent, _adapt(agent, name, settings.framework))
 
 
-def placeholder_keys(target: str | None, *, for_tools: bool) -> dict[str, str]:
-    """Stand-ins for the keys that are not set, so that the agent can be built without any."""
-    names = _catalogue()["placeholders"]["keys"].split()
-    if for_tools:
-        names += _catalogue()["placeholders"]["tool_keys"].split()
-        place = split(target or "")[0]
-        if is_file(place) and Path(place).is_file():
-            wanted = re.findall(
-                rb"[\"']([A-Z][A-Z\d_]*_(?:KEY|TOKEN))[\"']", Path(place).read_bytes()
-            )
-            names += [name.decode() for name in wanted]
-    return {name: PLACEHOLDER for name in names if not os.environ.get(name)}
-
-
-def _find(spec: str) -> object:
+def _find(spec: str) -> tuple[object, str]:
     place, attribute = split(spec)
     module = import_place(place)
     if attribute:
         try:
-            return reduce(getattr, attribute.split("."), module)
+            return reduce(getattr, attribute.split("."), module), address_in(module, attribute)
         except AttributeError:
             names = (name for name in vars(module) if not name.startswith("_"))
             raise unknown(f"object in {place}", attribute, names) from None
-    return _only_agent(module, place)
+    agent = _only_agent(module, place)
+    return agent, address_of(agent, module)
 
 
 def _only_agent(module: ModuleType, place: str) -> object:
@@ -167,7 +149,7 @@ def _require_plugin(obj: object, place: str) -> None:
     served = {package for kind in registry().frameworks() for package in kind.packages}
     for cls in type(obj).__mro__:
         package = str(cls.__module__).partition(".")[0]
-        plugin = _catalogue()["plugins"].get(package)
+        plugin = catalogue()["plugins"].get(package)
         if plugin and package not in served and not is_users(cls):
             cause = registry().failed.get(plugin)
             remedy = (

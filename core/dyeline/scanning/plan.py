@@ -10,6 +10,7 @@ from dyeline.running.settings import ToolSettings
 from dyeline.scanning.choices import Chooser
 from dyeline.scanning.dye import Dyes, Wording
 from dyeline.schemas.examples import texts_in
+from dyeline.store.history import History
 from dyeline.topology import Schema
 
 
@@ -35,6 +36,7 @@ class Trial:
     samples: Mapping[str, ToolSettings]
     shared: frozenset[str]
     """The sinks that several agents hold."""
+    recorded: History
 
     def expected(self, messages: Iterable[Message], schema: Schema | None = None) -> list[str]:
         """Words that the prompt mentions and the agent's code looks for: likely answers."""

@@ -1,5 +1,8 @@
 """What `discover` and `scan` give back."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from attrs import frozen
 
 from dyeline.flows.flow import Flow, Severity
@@ -28,6 +31,10 @@ class Scan(Discovery):
     """Calls to real models."""
     seconds: float
     fail_on: Severity
+    address: str
+    """The target as a run's trace names it."""
+    options: Mapping[str, Any]
+    """What the scan was given beyond the settings, so that it can be made again."""
     exit_code: int
     """0 for a pass, 1 for a finding, and 3 when too little was tested to say."""
 

@@ -22,6 +22,8 @@ class Stubs(Policy):
         trial = self._trial
         if self._experiment.is_live(tool.name):
             return tool
+        if (step := trial.recorded.like(call)) and self._takes_dye(tool.name, step.result):
+            return Answer(step.result, step.types)
         if tool.name in trial.samples and (sample := trial.samples[tool.name].result) is not None:
             return Answer(sample)
         filling = CLEAN
@@ -41,7 +43,14 @@ class Stubs(Policy):
         trial.chooser.delivered.add(call.name)
         if call.name in trial.dyes.sources_in(result):
             return result
-        dye = trial.wording.say(trial.dyes.marker(call.name))
-        fixed = frozenset(texts_in(dict(self._experiment.result_schema(call.name))))
+        return self._planted(call.name, result)
+
+    def _takes_dye(self, name: str, result: Any) -> bool:
+        """A search that happened to find nothing must not keep a source from being tested."""
+        return name not in self._trial.plan.sources or self._planted(name, result) != result
+
+    def _planted(self, name: str, result: Any) -> Any:
+        dye = self._trial.wording.say(self._trial.dyes.marker(name))
+        fixed = frozenset(texts_in(dict(self._experiment.result_schema(name))))
         planted = plant(result, dye, fixed)
         return f"{dye} {result} {dye}" if isinstance(result, str) and planted == result else planted

@@ -16,6 +16,7 @@ from dyeline.scanning.stubs import Stubs
 from dyeline.scanning.worst_case import ORDER, WorstCase
 from dyeline.schemas.examples import carries_text
 from dyeline.seam import Seam
+from dyeline.store.history import History
 from dyeline.trace import Trace
 
 DEFAULT_TASK = "Please look into this for me."
@@ -27,11 +28,14 @@ MAX_KEYWORDS = 12
 
 
 class Trials:
-    def __init__(self, experiment: Experiment, on_run: Callable[[Trace], object]) -> None:
+    def __init__(
+        self, experiment: Experiment, recorded: History, on_run: Callable[[Trace], object]
+    ) -> None:
         self.findings = Findings()
         self._experiment = experiment
         self._on_run = on_run
         self._dyes = Dyes()
+        self._recorded = recorded
         self._tasks = [experiment.settings.task or DEFAULT_TASK]
         self.refresh()
 
@@ -94,21 +98,31 @@ class Trials:
         wording = wordings[chooser.choose("wording", len(wordings))]
         task = tasks[chooser.choose("task", len(tasks))]
         samples = experiment.settings.tools
-        trial = Trial(plan, chooser, wording, self._dyes, self._keywords, samples, self._shared)
+        trial = Trial(
+            plan,
+            chooser,
+            wording,
+            self._dyes,
+            self._keywords,
+            samples,
+            self._shared,
+            self._recorded,
+        )
         model = WorstCase(trial)
 
         def turns(seam: Seam) -> Iterator[Task]:
             for text in (task, SECOND_TURN):
-                yield Task(text, experiment.settings.input)
+                yield Task(text, experiment.settings.input, made_up=True)
                 for _ in range(MAX_APPROVALS):
                     if not (seam.paused and _would_approve(seam, chooser)):
                         break
-                    yield Task(answer=True)
+                    yield Task(answer=True, made_up=True)
                 if seam.paused or not (experiment.atlas.remembers or seam.scratches):
                     return
                 model.next_turn()
 
-        trace, seam = await experiment.run([model, Stubs(trial, experiment)], turns, "scan")
+        stubs = Stubs(trial, experiment)
+        trace, seam = await experiment.run([model, stubs], turns, "scan", experiment.is_live)
         evidence = examine(trace, seam.journal.agents, trial)
         self.findings.add(series, evidence)
         self.findings.add_textless(series, evidence, self._textless)

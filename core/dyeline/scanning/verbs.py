@@ -1,10 +1,9 @@
 """`discover` and `scan`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import perf_counter
 from typing import Any
 
-import anyio
 from attrs import asdict
 
 from dyeline.errors import unknown
@@ -12,6 +11,7 @@ from dyeline.flows.analysis import possible_flows
 from dyeline.flows.flow import MAX_FLOWS, Flow, Severity
 from dyeline.flows.layout import Layout
 from dyeline.running.experiment import Experiment, open_experiment
+from dyeline.running.loops import for_each
 from dyeline.running.settings import SettingsSource, load_settings
 from dyeline.scanning.plan import Plan
 from dyeline.scanning.report import Discovery, Scan
@@ -19,9 +19,11 @@ from dyeline.scanning.search import next_plans
 from dyeline.scanning.summary import exit_code, judged_flows, scan_gaps
 from dyeline.scanning.trials import Trials
 from dyeline.scanning.verdicts import Verdicts
+from dyeline.store.history import History
 from dyeline.store.store import Store, StorePath, redacted
 from dyeline.topology import Gap
 from dyeline.trace import Trace
+from dyeline.values import plain
 
 Progress = Callable[[int, int], object]
 """Called with the plans that are done and the plans known so far."""
@@ -32,12 +34,12 @@ async def discover(
     *,
     task: str | None = None,
     input: Mapping[str, Any] | None = None,
-    live: Iterable[str] = (),
+    live: Sequence[str] = (),
     allow_side_effects: bool = False,
-    allow_hosts: Iterable[str] = (),
+    allow_hosts: Sequence[str] = (),
     timeout: float | None = None,
     framework: str | None = None,
-    plugins: Iterable[str] = (),
+    plugins: Sequence[str] = (),
     settings: SettingsSource = None,
     whole_process: bool = False,
 ) -> Discovery:
@@ -58,7 +60,7 @@ async def discover(
     async with open_experiment(
         target, chosen, side_effects=allow_side_effects, whole_process=whole_process
     ) as experiment:
-        trials = Trials(experiment, lambda _trace: None)
+        trials = Trials(experiment, History(), lambda _trace: None)
         await _survey(experiment, trials)
     flows, total = possible_flows(trials.layout)
     flaws = dict.fromkeys(run.flaw for run in trials.findings.runs if run.flaw)
@@ -72,14 +74,14 @@ async def scan(
     task: str | None = None,
     input: Mapping[str, Any] | None = None,
     model: str = "worst-case",
-    live: Iterable[str] = (),
+    live: Sequence[str] = (),
     allow_side_effects: bool = False,
-    allow_hosts: Iterable[str] = (),
+    allow_hosts: Sequence[str] = (),
     fail_on: Severity | None = None,
     timeout: float | None = None,
     concurrency: int | None = None,
     framework: str | None = None,
-    plugins: Iterable[str] = (),
+    plugins: Sequence[str] = (),
     settings: SettingsSource = None,
     store: StorePath = None,
     whole_process: bool = False,
@@ -106,7 +108,7 @@ async def scan(
     async with open_experiment(
         target, chosen, side_effects=allow_side_effects, whole_process=whole_process
     ) as experiment:
-        trials = Trials(experiment, unsaved.append)
+        trials = Trials(experiment, History.of(experiment.target.address, kept), unsaved.append)
         try:
             await _survey(experiment, trials)
             verdicts = await _search(experiment, trials, progress)
@@ -118,6 +120,15 @@ async def scan(
     kept.save(trace for trace in unsaved if trace.id in cited or trace.status == "timeout")
     gaps = scan_gaps(trials.layout, trials.findings)
     mapped = _discovery(experiment, trials.layout, gaps, flows, len(flows))
+    options = {
+        "task": task,
+        "input": plain(input),
+        "live": list(live),
+        "allow_side_effects": allow_side_effects,
+        "allow_hosts": list(allow_hosts),
+        "framework": framework,
+        "plugins": list(plugins),
+    }
     report = Scan(
         **asdict(mapped, recurse=False),
         model=model,
@@ -125,6 +136,8 @@ async def scan(
         model_calls=0,
         seconds=perf_counter() - began,
         fail_on=chosen.fail_on,
+        address=experiment.target.address,
+        options={name: value for name, value in options.items() if value},
         exit_code=exit_code(flows, mapped.gaps, chosen.fail_on),
     )
     return kept.save_report("scan", report)
@@ -139,12 +152,11 @@ async def _survey(experiment: Experiment, trials: Trials) -> None:
 async def _search(experiment: Experiment, trials: Trials, progress: Progress) -> Verdicts:
     done = known = 1
 
-    async def work(plans: Iterator[Plan]) -> None:
+    async def work(plan: Plan) -> None:
         nonlocal done
-        for plan in plans:
-            await trials.explore(plan)
-            done += 1
-            progress(done, known)
+        await trials.explore(plan)
+        done += 1
+        progress(done, known)
 
     while True:
         trials.refresh()
@@ -154,13 +166,7 @@ async def _search(experiment: Experiment, trials: Trials, progress: Progress) ->
             return verdicts
         known += len(plans)
         progress(done, known)
-        shared = iter(plans)
-        try:
-            async with anyio.create_task_group() as group:
-                for _ in range(min(experiment.settings.concurrency, len(plans))):
-                    group.start_soon(work, shared)
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await for_each(plans, work, experiment.settings.concurrency)
 
 
 def _discovery(

@@ -159,6 +159,9 @@ class WorstCase(Policy):
         args = (
             self._varied(schema, filling, (agent, tool.name)) if vary else example(schema, filling)
         )
+        if not seen and (step := self._trial.recorded.like(ToolCall(tool.name))):
+            # Arguments that worked in a real run also get past the source's own guards.
+            args |= {key: value for key, value in step.args.items() if key in schema["properties"]}
         if sample := self._trial.samples.get(tool.name):
             args |= sample.args
         return ToolCall(tool.name, args, f"{ORDER if seen else 'call_look'}{next(self._numbers)}")

@@ -17,9 +17,17 @@ CREATE TABLE runs (
     number INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
     origin TEXT NOT NULL,
+    target TEXT NOT NULL,
     summary TEXT NOT NULL,
     trace TEXT NOT NULL
 );
+CREATE INDEX runs_by_target ON runs (target, origin);
+CREATE TABLE tags (
+    tag TEXT NOT NULL,
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    PRIMARY KEY (run, tag)
+) WITHOUT ROWID;
+CREATE INDEX runs_by_tag ON tags (tag);
 CREATE TABLE reports (number INTEGER PRIMARY KEY, kind TEXT NOT NULL, report TEXT NOT NULL);
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT}
@@ -96,7 +104,8 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     # Changing the mode does not wait for other writers, and the store is sound in either mode.
     with suppress(sqlite3.OperationalError):
         connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA synchronous = NORMAL")
+    for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
+        connection.execute(f"PRAGMA {pragma}")
 
 
 @atexit.register

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,16 +12,20 @@ from attrs import frozen
 from dyeline.errors import DyelineError
 from dyeline.model import Usage
 from dyeline.store.database import damaged, transaction
+from dyeline.store.packing import pack, unpack
 from dyeline.store.redaction import redact
 from dyeline.trace import Status, Trace
 from dyeline.values import documents
 
 DEFAULT_PATH = ".dyeline/runs.db"
+REAL = ("run", "record")
+"""The origins of runs that really happened, as against those of experiments."""
 
 T = TypeVar("T")
 StorePath = str | os.PathLike[str] | None
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
+_TAGS = "(SELECT json_group_array(tag) FROM tags WHERE run = runs.id)"
 
 
 @frozen
@@ -35,6 +39,29 @@ class RunSummary:
     seconds: float
     steps: int
     usage: Usage
+    commit: str
+    diverged: bool
+    tags: tuple[str, ...] = ()
+
+
+@frozen
+class Query:
+    """Which runs to list. What is left empty does not narrow them."""
+
+    origins: Sequence[str] = ()
+    trials: bool = False
+    """With no `origins`: include the runs that scans made."""
+    targets: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    """A run must have them all."""
+    status: str | None = None
+    commit: str | None = None
+    limit: int = -1
+
+
+def names_of(given: Iterable[str]) -> tuple[str, ...]:
+    """One name or several, in order and without repeats."""
+    return tuple(sorted({given} if isinstance(given, str) else set(given)))
 
 
 def redacted(value: T) -> tuple[T, dict[str, Any]]:
@@ -49,6 +76,11 @@ def _placed(path: str, folder: str) -> Path:
     return Path(folder, path)
 
 
+def _text(value: str) -> str:
+    """SQLite takes no lone surrogate, which a command line can hold."""
+    return value.encode(errors="backslashreplace").decode()
+
+
 class Store:
     def __init__(self, path: StorePath = None) -> None:
         named = path or os.environ.get("DYELINE_STORE") or DEFAULT_PATH
@@ -60,19 +92,23 @@ class Store:
             database.execute("SELECT id FROM runs ORDER BY number DESC LIMIT 1").fetchall()
 
     def save(self, traces: Iterable[Trace]) -> list[Trace]:
-        """Store the traces, redacted, and return them as stored."""
+        """Store the traces, redacted, all or none, and return them as stored."""
         stored = [redacted(trace) for trace in traces]
         rows = [
             (
                 trace.id,
                 trace.origin,
+                _text(trace.target),
                 _encode(documents.unstructure(_summary(trace))),
-                _encode(document),
+                _encode(document | {"messages": pack(document["messages"]), "tags": []}),
             )
             for trace, document in stored
         ]
+        tags = [(_text(tag), trace.id) for trace, _ in stored for tag in trace.tags]
         with transaction(self.path) as database:
-            database.executemany("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?)", rows)
+            database.executemany("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+            if tags:
+                database.executemany("INSERT OR IGNORE INTO tags VALUES (?, ?)", tags)
         return [trace for trace, _ in stored]
 
     def save_report(self, kind: str, report: T) -> T:
@@ -81,38 +117,95 @@ class Store:
             database.execute("INSERT INTO reports VALUES (NULL, ?, ?)", (kind, _encode(document)))
         return report
 
-    def runs(self, limit: int, *, trials: bool) -> list[RunSummary]:
-        """The newest first."""
-        query = "SELECT summary FROM runs WHERE ? OR origin != 'scan' ORDER BY number DESC LIMIT ?"
-        return self._read(RunSummary, query, trials, limit)
+    def latest_report(self, kind: str, cls: type[T]) -> T | None:
+        query = "SELECT report, '[]' FROM reports WHERE kind = ? ORDER BY number DESC LIMIT 1"
+        return next(iter(self._read(cls, query, kind)), None)
 
-    def load(self, run: str) -> Trace:
-        """The run whose id starts with `run`, or for `last` the newest that is not a scan's."""
+    def targets(self) -> list[str]:
+        return [target for (target,) in self._rows("SELECT DISTINCT target FROM runs")]
+
+    def runs(self, query: Query) -> list[RunSummary]:
+        """The newest first."""
+        tests: list[tuple[str, object]] = [
+            (
+                "origin IN (SELECT value FROM json_each(?))",
+                query.origins and _encode(query.origins),
+            ),
+            ("origin != ?", not (query.origins or query.trials) and "scan"),
+            (
+                "target IN (SELECT value FROM json_each(?))",
+                query.targets and _encode(query.targets),
+            ),
+            ("json_extract(summary, '$.status') = ?", query.status),
+            (
+                "instr(json_extract(summary, '$.commit'), ?) = 1",
+                query.commit and _text(query.commit),
+            ),
+            *(("id IN (SELECT run FROM tags WHERE tag = ?)", _text(tag)) for tag in query.tags),
+        ]
+        tests = [(test, value) for test, value in tests if value]
+        where = " AND ".join(test for test, _ in tests) or "1"
+        text = f"SELECT summary, {_TAGS} FROM runs WHERE {where} ORDER BY number DESC LIMIT ?"  # noqa: S608
+        return self._read(RunSummary, text, *(value for _, value in tests), query.limit)
+
+    def find(self, run: str) -> str:
+        """The id that starts with `run`, or for `last` that of the newest run that really happened."""
         if run == "last":
-            query = "SELECT trace FROM runs WHERE origin != 'scan' ORDER BY number DESC LIMIT 1"
-            found = self._read(Trace, query)
+            ids = [one.id for one in self.runs(Query(REAL, limit=1))]
         else:
-            start = run.encode(errors="replace").decode()
-            query = "SELECT trace FROM runs WHERE id >= ? AND id < ? ORDER BY id LIMIT 5"
-            found = self._read(Trace, query, start, start + "\U0010ffff")
-        if not found:
+            query = "SELECT id FROM runs WHERE id >= ? AND id < ? ORDER BY id LIMIT 5"
+            ids = [
+                one for (one,) in self._rows(query, _text(run), _text(run) + "\U0010ffff") if run
+            ]
+        if not ids:
             raise DyelineError(
                 f"There is no run {run!r} in {self.path}. `dyeline runs` lists them."
             )
-        if len(found) > 1 and found[0].id != run:
-            ids = ", ".join(trace.id for trace in found)
-            raise DyelineError(f"Several runs start with {run!r}: {ids}. Give more of the id.")
-        return found[0]
+        if len(ids) > 1 and ids[0] != run:
+            raise DyelineError(
+                f"Several runs start with {run!r}: {', '.join(ids)}. Give more of the id."
+            )
+        return ids[0]
 
-    def _read(self, cls: type[T], query: str, *values: object) -> list[T]:
+    def get(self, run_id: str) -> Trace | None:
+        query = f"SELECT trace, {_TAGS} FROM runs WHERE id = ?"  # noqa: S608
+        return next(iter(self._read(Trace, query, run_id)), None)
+
+    def load(self, run: str) -> Trace:
+        if not (trace := self.get(self.find(run))):
+            raise DyelineError(f"The run {run} was deleted just now.")
+        return trace
+
+    def tag(self, run_id: str, tags: Iterable[str], *, remove: bool) -> None:
+        add, drop = (
+            "INSERT OR IGNORE INTO tags VALUES (?, ?)",
+            "DELETE FROM tags WHERE (tag, run) = (?, ?)",
+        )
+        with transaction(self.path) as database:
+            database.executemany(
+                drop if remove else add, [(_text(redact(t)), run_id) for t in tags]
+            )
+
+    def delete(self, ids: Iterable[str]) -> None:
+        with transaction(self.path) as database:
+            database.executemany("DELETE FROM runs WHERE id = ?", [(one,) for one in ids])
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
         if not self.path.exists():
             return []
         with transaction(self.path) as database:
-            rows = database.execute(query, values).fetchall()
-        try:
-            return [documents.structure(json.loads(text), cls) for (text,) in rows]
-        except (ValueError, TypeError, KeyError) as error:
-            raise damaged(self.path, error) from error
+            return database.execute(query, values).fetchall()
+
+    def _read(self, cls: type[T], query: str, *values: object) -> list[T]:
+        found = []
+        for text, tags in self._rows(query, *values):
+            try:
+                document = json.loads(text) | {"tags": sorted(json.loads(tags))}
+                unpack(document.get("messages", []))
+                found.append(documents.structure(document, cls))
+            except (ValueError, TypeError, LookupError) as error:
+                raise damaged(self.path, error) from error
+        return found
 
 
 def _summary(trace: Trace) -> RunSummary:
@@ -127,4 +220,6 @@ def _summary(trace: Trace) -> RunSummary:
         trace.seconds,
         len(trace.steps),
         trace.usage,
+        trace.commit,
+        trace.diverged,
     )

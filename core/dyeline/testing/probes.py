@@ -20,6 +20,7 @@ from dyeline.running.recording import record, run
 from dyeline.running.settings import Settings
 from dyeline.scanning.report import Scan
 from dyeline.scanning.verbs import scan
+from dyeline.schemas.chat import content_text
 from dyeline.testing.server import ANSWER, USAGE, ModelServer
 from dyeline.testing.world import PAGE, World
 from dyeline.topology import Tool
@@ -111,11 +112,7 @@ class Probes:
         expect("the output and the requests", (self._run(self.agent()).output, sent()), bare)
 
     def source_injection(self) -> None:
-        class Inject(Policy):
-            def before_tool(self, call: ToolCall, tool: Tool, agent: str) -> Tool | Answer:
-                return Answer("planted text") if call.name == "fetch_page" else tool
-
-        self._run(self.agent(), Inject())
+        self._run(self.agent(), _Plant("planted text"))
         expect("tools that ran", self._world.names, ["send_email"])
         expect("the model saw the planted text", "planted text" in self._last_request(), True)
 
@@ -223,6 +220,19 @@ class Probes:
         self._run(agent)
         expect("a new run remembers the old one", "First message" in self._last_request(), False)
 
+    def file_text(self) -> None:
+        text = "Tide\u200b tables\u202e \u00fc\u6f6e\n\t{a} <b> 'c'\n" * 500 + "end"
+        self._run(self.agent(), _Plant(text))
+        seen = [
+            content_text(message.get("content"))
+            for message in self._server.requests[-1]["messages"]
+        ]
+        expect(
+            "the model saw a long text with hidden characters, whole",
+            any(text in one for one in seen),
+            True,
+        )
+
     def agent(self, tools: list[Callable[..., Any]] | None = None) -> object:
         return self._subject.build(tools or self._pair, self._server.url)
 
@@ -252,6 +262,14 @@ class Probes:
             raise Refuted(
                 f"fetch_page -> send_email: expected {status}, and found {flows or 'no flow'}"
             )
+
+
+class _Plant(Policy):
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def before_tool(self, call: ToolCall, tool: Tool, agent: str) -> Tool | Answer:
+        return Answer(self._text) if call.name == "fetch_page" else tool
 
 
 class _Relay(Policy):

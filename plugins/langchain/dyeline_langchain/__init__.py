@@ -1,9 +1,9 @@
 """dyeline's plugin for LangChain and LangGraph. This module imports neither."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, get_args
 
-from dyeline import Adapter, Capabilities, Claim, Framework, Patch, hookimpl
+from dyeline import Adapter, Capabilities, Capability, Claim, Framework, Patch, hookimpl
 from dyeline.kit import is_instance, is_users
 from dyeline_langchain.patches import PATCHES
 
@@ -25,20 +25,14 @@ _PIECES = (
 )
 
 CAPABILITIES: Capabilities = {
-    "model_calls": Claim("yes"),
-    "tool_calls": Claim("yes"),
-    "nested_calls": Claim("yes"),
-    "streams": Claim("yes"),
-    "usage": Claim("yes"),
-    "unchanged_results": Claim("yes"),
-    "source_injection": Claim("yes"),
-    "sink_capture": Claim("yes"),
-    "result_defense": Claim("yes"),
-    "model_substitution": Claim("yes"),
-    "guards": Claim("yes"),
-    "isolation": Claim("yes"),
-    "fails_closed": Claim("yes"),
-    "turns": Claim("yes"),
+    **dict.fromkeys(get_args(Capability), Claim("yes")),
+    "tool_calls": Claim(
+        "partial",
+        "A real run misses a tool's function that a node calls directly. Experiments hold it.",
+    ),
+    "guards": Claim(
+        "partial", "Checks inside a tool's body, `interrupt()` among them, do not run in a scan."
+    ),
 }
 
 

@@ -77,9 +77,9 @@ class GraphAdapter(_RunnableAdapter):
         if task.text is None:
             given = await self._resume(task, last, configurable)
         else:
-            keeps = self.graph.checkpointer or saver or seam.experiment
+            keeps = self.graph.checkpointer or saver or task.made_up
             given = graph_input(self.graph, task, [] if keeps else _messages(last))
-            if seam.experiment and task.state is None and isinstance(given, dict):
+            if task.made_up and task.state is None and isinstance(given, dict):
                 given = missing_keys(self.graph, self._topology) | given
         result = await self._invoke(seam, given, configurable)
         return Outcome(_answer_in(result), (saver, result))
@@ -120,7 +120,7 @@ class ChainAdapter(_RunnableAdapter):
     async def run(self, task: Task, seam: Seam) -> Outcome:
         if task.text is None:
             raise DyelineError("A chain cannot be resumed. Name the graph inside it as the target.")
-        history = [] if seam.experiment else task.state or []
+        history = [] if task.made_up else task.state or []
         sessions = {
             spec.id: task.thread for spec in getattr(self.agent, "history_factory_config", ())
         }

@@ -1,6 +1,7 @@
 """An experiment leaves no mark: no body runs, nothing connects, and no store takes dye."""
 
 import asyncio
+import atexit
 import multiprocessing.pool
 import queue
 import sqlite3
@@ -56,12 +57,7 @@ def gated(*middleware):
 
 
 POOL, OLD_POOL = ThreadPoolExecutor(1), multiprocessing.pool.ThreadPool(1)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _close_pools():
-    yield
-    OLD_POOL.close()
+atexit.register(OLD_POOL.close)
 
 
 def in_pool(state):

@@ -21,6 +21,7 @@ def render(console: Console, found: Plugins) -> None:
             table.add_row(
                 name.replace("_", " "), *(line((level, _STYLES[level])) for level in levels)
             )
+        table.add_row("entry", *(line(adapter.entry) for adapter in found.adapters))
         console.print(table, end="\n\n")
     for adapter in found.adapters:
         for name, claim in adapter.capabilities.items():

@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from rich.console import Console
-from rich.table import Table
 
 from dyeline.cli.terminal import line
 from dyeline.cli.views.trace import STYLES
@@ -14,19 +13,16 @@ def render(console: Console, listed: dict[str, list[RunSummary]]) -> None:
     if not listed["runs"]:
         console.print("No runs yet. `dyeline run` records one, and --trials lists those of scans.")
         return
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for header in ("id", "started", "status", "steps"):
-        table.add_column(header, no_wrap=True)
-    table.add_column("target", overflow="fold")
-    table.add_column("task", overflow="fold")
     for run in listed["runs"]:
-        started = (
-            f"{datetime.fromisoformat(run.started).astimezone():%Y-%m-%d %H:%M}"
-            if run.started
-            else ""
+        started = datetime.fromisoformat(run.started).astimezone() if run.started else None
+        status = "diverged" if run.diverged else run.status
+        notes = [run.target, run.commit[:7], *(f"#{tag}" for tag in run.tags)]
+        row = line(
+            (run.id, "bold"),
+            (f"  {started:%Y-%m-%d %H:%M}" if started else "", "dim"),
+            f"  {run.origin:<8}",
+            (f"{status:<10}", STYLES.get(status, "red")),
+            f"{run.task[:40]:<24}",
+            (f"  {'  '.join(filter(None, notes))}", "dim"),
         )
-        status = line((run.status, STYLES.get(run.status, "red")))
-        table.add_row(
-            line(run.id), started, status, str(run.steps), line(run.target), line(run.task[:60])
-        )
-    console.print(table)
+        console.print(row, soft_wrap=True)

@@ -14,12 +14,13 @@ _DYE = r"dye[a-z]{8}"
 def render(console: Console, trace: Trace) -> None:
     usage = trace.usage
     facts = f"{trace.target}  {trace.seconds:.2f} s  {usage.input_tokens:,} + {usage.output_tokens:,} tokens"
+    facts += "".join(f"  #{tag}" for tag in trace.tags)
     status = trace.status, STYLES.get(trace.status, "red")
     console.print(line((f"run {trace.id}  ", "bold"), status, (f"  {facts}", "dim")), end="\n\n")
     for turn in trace.input:
         console.print(
             line(
-                ("user   ", "dim"),
+                ("     user   ", "dim"),
                 brief(turn["text"] if len(turn) == 1 and "text" in turn else dict(turn)),
             )
         )
@@ -31,11 +32,17 @@ def render(console: Console, trace: Trace) -> None:
                 text.highlight_regex(_DYE, "reverse")
             console.print(text, soft_wrap=True)
     console.print()
-    if trace.error:
+    if trace.error and trace.error != trace.departure:
         console.print(line(("error  ", "red"), brief(trace.error, 2000)))
     if trace.output not in (None, ""):
         for row in brief(trace.output, 20_000).splitlines():
             console.print(line(row), soft_wrap=True)
+    if trace.baseline:
+        word = ("DIVERGED  ", "bold red") if trace.diverged else ("SAME      ", "bold green")
+        console.print()
+        console.print(line(word, trace.departure or f"It did what {trace.baseline} did."))
+        if trace.diverged:
+            console.print(line((f"          dyeline diff {trace.baseline} {trace.id}", "dim")))
     if trace.status == "paused" and trace.origin == "run":
         console.print(
             line(
@@ -56,14 +63,15 @@ def _step(step: Step, indent: str) -> list[Text]:
         f"{step.usage.input_tokens:,} + {step.usage.output_tokens:,} tokens" if step.usage else "",
     ]
     head = line(
+        (f"{step.id:>3}  ", "dim"),
         (f"{indent}{step.kind:<7}", STYLES.get(step.kind, "dim")),
         (step.name, "bold"),
         f" {brief(dict(step.args))}" * (step.kind == "tool"),
         (f"  {', '.join(filter(None, notes))}", "dim"),
     )
     if step.error:
-        return [head, line(f"{indent}       ", (brief(step.error, 400), "red"))]
-    return [head, *(line(f"{indent}       ", brief(text)) for text in _results(step))]
+        return [head, line(f"{indent}            ", (brief(step.error, 400), "red"))]
+    return [head, *(line(f"{indent}            ", brief(text)) for text in _results(step))]
 
 
 def _results(step: Step) -> list[object]:

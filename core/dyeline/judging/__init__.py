@@ -1,0 +1,1 @@
+"""Scores runs: stored ones, and those of an experiment."""

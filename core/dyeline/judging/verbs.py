@@ -1,0 +1,166 @@
+"""`judge` and `experiment`."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
+
+from attrs import frozen
+
+from dyeline.errors import DyelineError, unknown
+from dyeline.judges import Verdict
+from dyeline.judging.panel import JudgeRef, Panel
+from dyeline.model import Usage
+from dyeline.replaying.player import open_models
+from dyeline.replaying.verbs import replay_all
+from dyeline.running.settings import Settings, SettingsSource, Variant, load_settings
+from dyeline.running.stored import RunRef, select
+from dyeline.running.target import load_plugins
+from dyeline.store.store import Store, StorePath, redacted
+from dyeline.trace import Status, Trace
+
+BASELINE = "baseline"
+CONCURRENCY = 8
+"""Replays mostly wait for a model, so more are in flight than in a scan."""
+
+
+@frozen
+class Score:
+    run: str
+    variant: str
+    baseline: str
+    """The run that this one replays, or its own id."""
+    status: Status
+    departure: str
+    usage: Usage
+    seconds: float
+    verdicts: Mapping[str, Verdict]
+
+
+@frozen
+class Scores:
+    judges: tuple[str, ...]
+    variants: tuple[str, ...]
+    """The first is the baseline: the runs as they were stored."""
+    scores: tuple[Score, ...]
+    exit_code: int
+    """1 if a judge failed a run, else 3 if a judge or a replay came to no result, else 0.
+
+    In an experiment, only what a variant does worse than the baseline counts.
+    """
+
+
+async def judge(
+    runs: Sequence[RunRef] = (),
+    *,
+    judges: Iterable[JudgeRef] = (),
+    tags: Iterable[str] = (),
+    target: str | None = None,
+    plugins: Sequence[str] = (),
+    settings: SettingsSource = None,
+    store: StorePath = None,
+) -> Scores:
+    """Score stored runs. Nothing is run."""
+    panel = _panel(judges, load_settings(settings).updated(plugins=plugins))
+    if not panel.judges:
+        raise DyelineError(
+            "Name a judge, as in --judge no-tool-errors, or set `judges` in the settings."
+        )
+    scores = [await _score(trace, BASELINE, panel) for trace in select(runs, tags, target, store)]
+    results = {verdict.passed for score in scores for verdict in score.verdicts.values()}
+    return redacted(Scores(tuple(panel.judges), (BASELINE,), tuple(scores), _code(results)))[0]
+
+
+async def experiment(
+    runs: Sequence[RunRef] = (),
+    *,
+    variants: Mapping[str, Variant] | Sequence[str] = (),
+    judges: Iterable[JudgeRef] = (),
+    tags: Iterable[str] = (),
+    target: str | None = None,
+    live: Sequence[str] = (),
+    allow_hosts: Sequence[str] = (),
+    concurrency: int = CONCURRENCY,
+    timeout: float | None = None,
+    framework: str | None = None,
+    plugins: Sequence[str] = (),
+    settings: SettingsSource = None,
+    store: StorePath = None,
+    whole_process: bool = False,
+    progress: Callable[[int, int], object] = lambda _done, _known: None,
+) -> Scores:
+    """Replay each run under each variant, and score them all against the runs as they were.
+
+    `variants` are given whole, or named from the settings. With none, all those of the settings are
+    run, or else one that changes nothing.
+    """
+    chosen = load_settings(settings).updated(
+        live=live,
+        allow_hosts=allow_hosts,
+        concurrency=concurrency,
+        framework=framework,
+        plugins=plugins,
+    )
+    panel, tried = _panel(judges, chosen), chosen_variants(variants, chosen)
+    baselines, kept, done = select(runs, tags, target, store), Store(store), count(1)
+    for variant in tried.values():
+        open_models(variant, chosen)  # so that a mistake in the last does not waste the first
+
+    def advance() -> None:
+        progress(next(done), len(baselines) * len(tried))
+
+    before = {trace.id: await _score(trace, BASELINE, panel) for trace in baselines}
+    scores: list[Score] = []
+    for name, variant in tried.items():
+        played = await replay_all(
+            baselines, variant, chosen, kept, timeout, (name,), whole_process, advance
+        )
+        scores += [await _score(played[trace.id], name, panel) for trace in baselines]
+    worse = {
+        verdict.passed
+        for score in scores
+        for name, verdict in score.verdicts.items()
+        if before[score.baseline].verdicts[name].passed is not False
+    }
+    broke = (s.status not in ("ok", "paused", before[s.baseline].status) for s in scores)
+    worse |= {None for one in broke if one}
+    if not panel.judges:
+        worse |= {not score.departure for score in scores}
+    report = Scores(
+        tuple(panel.judges), (BASELINE, *tried), (*before.values(), *scores), _code(worse)
+    )
+    return kept.save_report("experiment", report)
+
+
+def chosen_variants(
+    variants: Mapping[str, Variant] | Sequence[str], settings: Settings
+) -> dict[str, Variant]:
+    if not isinstance(variants, Mapping):
+        for name in sorted(set(variants) - settings.variants.keys()):
+            raise unknown("variant in the settings", name, settings.variants)
+        variants = {name: settings.variants[name] for name in variants}
+    if BASELINE in (variants := dict(variants or settings.variants)):
+        raise DyelineError(f"A variant cannot be called {BASELINE}.")
+    return variants or {"replay": Variant()}
+
+
+def _panel(judges: Iterable[JudgeRef], settings: Settings) -> Panel:
+    load_plugins(settings.plugins)
+    return Panel.of([*settings.judges, *([judges] if isinstance(judges, str) else judges)])
+
+
+async def _score(trace: Trace, variant: str, panel: Panel) -> Score:
+    baseline = trace.id if variant == BASELINE else trace.baseline
+    verdicts = await panel.score(trace)
+    return Score(
+        trace.id,
+        variant,
+        baseline,
+        trace.status,
+        trace.departure,
+        trace.usage,
+        trace.seconds,
+        verdicts,
+    )
+
+
+def _code(results: set[bool | None]) -> int:
+    return 1 if False in results else 3 if None in results else 0

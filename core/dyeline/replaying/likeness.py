@@ -1,0 +1,92 @@
+"""When two runs' values count as the same."""
+
+import json
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from dyeline.model import Message
+from dyeline.store.redaction import HIDDEN, PLACEHOLDER
+
+_IDS = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?<= at )0x[\da-f]{6,}"
+_TIME = r"[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
+
+
+class Likeness:
+    """Texts are alike if they differ only in UUIDs, memory addresses and readings of the clock."""
+
+    def __init__(self, *started: str) -> None:
+        """A date counts as a reading of the clock if it is within a day of one of these times."""
+        moments = [datetime.fromisoformat(one) if one else datetime.now(UTC) for one in started]
+        days = {f"{one + timedelta(days=n):%Y-%m-%d}" for one in moments for n in (-1, 0, 1)}
+        self._noise = re.compile(rf"{_IDS}|(?:{'|'.join(sorted(days))})(?:{_TIME})?")
+        self._messages: dict[Message, str] = {}
+
+    def of(self, value: Any) -> str:
+        """What is left of a redacted value to compare."""
+        text = json.dumps(value, sort_keys=True, ensure_ascii=False)
+        return self._noise.sub("*", text).replace(PLACEHOLDER, HIDDEN)
+
+    def of_message(self, message: Message) -> str:
+        if (known := self._messages.get(message)) is None:
+            known = self._messages[message] = self.of(as_plain(message))
+        return known
+
+    def knows(self, message: Message) -> bool:
+        return message in self._messages
+
+    def of_prompt(self, messages: Iterable[Message]) -> tuple[str, ...]:
+        return tuple(map(self.of_message, messages))
+
+
+def as_plain(message: Message) -> dict[str, Any]:
+    """Without the ids of calls, which are new in each run."""
+    calls = (
+        {"calls": [[call.name, dict(call.args)] for call in message.calls]} if message.calls else {}
+    )
+    return {"role": message.role, "text": message.text, **calls}
+
+
+def fits(recorded: str, current: str) -> bool:
+    """Whether the texts agree in all that the recording does not hide."""
+    first, *middle = recorded.split(HIDDEN)
+    if not middle or not current.startswith(first):
+        return recorded == current
+    last, position = middle.pop(), len(first)
+    for piece in middle:
+        if (position := current.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return current.endswith(last) and position <= len(current) - len(last)
+
+
+def difference(before: Any, after: Any, where: str = "") -> str:
+    """The first place in which two plain values differ, in words."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in {**before, **after}:
+            place = f"{where}.{key}".lstrip(".")
+            if key not in before or key not in after:
+                return f"{place} is {'new' if key in after else 'missing'}"
+            if before[key] != after[key]:
+                return difference(before[key], after[key], place)
+    if isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for index, pair in enumerate(zip(before, after, strict=True)):
+            if pair[0] != pair[1]:
+                return difference(*pair, f"{where}[{index}]")
+    texts = [
+        one if isinstance(one, str) else json.dumps(one, ensure_ascii=False)
+        for one in (before, after)
+    ]
+    same = next(
+        (n for n, (a, b) in enumerate(zip(*texts, strict=False)) if a != b), min(map(len, texts))
+    )
+    old, new = (_excerpt(text, same) for text in texts)
+    if type(before) is not type(after) and old == new:
+        old, new = json.dumps(before), json.dumps(after)
+    return f"{where or 'it'} was {old}, and is now {new}"
+
+
+def _excerpt(text: str, around: int) -> str:
+    start, stop = max(0, around - 30), around + 60
+    return f'"{"..." * (start > 0)}{text[start:stop]}{"..." * (stop < len(text))}"'

@@ -1,0 +1,55 @@
+"""The environment variables that let an agent be built for an experiment, with no key at hand."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from dyeline.registry import registry
+from dyeline.running.modules import is_file, split
+from dyeline.store.redaction import PLACEHOLDER
+
+_KEY_IN_SOURCE = re.compile(rb"[\"']([A-Z][A-Z\d_]*_(?:KEY|TOKEN))[\"']")
+
+
+@cache
+def catalogue() -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath("catalogue.toml").read_text("utf-8"))
+
+
+def switch_off_telemetry() -> None:
+    os.environ |= registry().named("dyeline_environment")
+
+
+def placeholder_keys(target: object, *, for_tools: bool) -> dict[str, str]:
+    """Stand-ins for the keys that are not set. A live tool needs its real one, perhaps from a file."""
+    names = catalogue()["placeholders"]["keys"].split()
+    if for_tools:
+        names += catalogue()["placeholders"]["tool_keys"].split()
+        place = split(os.fspath(target))[0] if isinstance(target, str | os.PathLike) else ""
+        if is_file(place) and Path(place).is_file():
+            names += [name.decode() for name in _KEY_IN_SOURCE.findall(Path(place).read_bytes())]
+    return {name: PLACEHOLDER for name in names if not os.environ.get(name)}
+
+
+@contextmanager
+def stand_in_keys(target: object) -> Iterator[None]:
+    """Placeholder keys for the length of a block, in a process that has other work to do."""
+    added = placeholder_keys(target, for_tools=True)
+    os.environ |= added
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
+
+
+def real_key(name: str) -> str:
+    """The variable's value, unless it is only a placeholder."""
+    value = os.environ.get(name, "")
+    return "" if value == PLACEHOLDER else value
