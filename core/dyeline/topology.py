@@ -73,7 +73,7 @@ class Node:
     guards: tuple[str, ...] = ()
     body: object = _local(None)
     """The node's code. The core searches it for more tools and agents."""
-    router: object = _local(None)
+    router: Any = _local(None)  # noqa: RUF009
     """The code that picks the next node."""
 
 
@@ -107,3 +107,5 @@ class Topology:
     gaps: tuple[Gap, ...] = ()
     remembers: bool = False
     """The agent keeps a conversation, so whatever ran may come before anything else."""
+    keywords: tuple[str, ...] = ()
+    """Words that a model's free text could pick a branch with, beyond those in the nodes' code."""

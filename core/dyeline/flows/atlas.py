@@ -9,7 +9,7 @@ from attrs import evolve
 
 from dyeline.flows import traits
 from dyeline.flows.finds import Finds, search
-from dyeline.schemas.hints import parameters_of, return_type
+from dyeline.schemas.hints import function_tool
 from dyeline.source.syntax import location, shared_writes
 from dyeline.topology import ROOT, Edge, Gap, Node, Tool, Topology, Trait, qualify
 
@@ -112,6 +112,7 @@ class Atlas:
         self._met[id(agent), parent] = agent
         self._spaces[parent] = space
         self.remembers |= topology.remembers
+        self.keywords.update(topology.keywords)
         self._gaps |= dict.fromkeys(topology.gaps)
         self._open.append(agent)
         outer = parent if parent in self._nodes else ""
@@ -160,6 +161,10 @@ class Atlas:
             self._note_code(finds)
             # A graph that is itself the node shares its parent's state. One that a node calls does not.
             self._attach(finds, place, space if node.role == "subgraph" else None)
+            for function in finds.acting_functions():
+                if function.__name__ not in self.tools or not finds.dispatches():
+                    self.know(self.tools.get(function.__name__) or function_tool(function), place)
+                    self._on_tool(evolve(self.tools[function.__name__], bodies=(function,)))
 
     def _note_code(self, finds: Finds) -> None:
         self.keywords |= finds.keywords()
@@ -213,13 +218,8 @@ class Atlas:
         """Take the plain function that a node calls by hand, under a tool's name, as its body."""
         function = self._dispatched.get(tool.name)
         if function and tool.kind == "offered":
-            parameters = tool.parameters or parameters_of(function)
-            plain = evolve(tool, kind="function", bodies=(function,), origin=function)
-            self._put(
-                evolve(
-                    plain, traits=frozenset(), parameters=parameters, returns=return_type(function)
-                )
-            )
+            plain = evolve(function_tool(function), description=tool.description)
+            self._put(evolve(plain, parameters=tool.parameters or plain.parameters))
         elif function and function not in tool.bodies:
             self._on_tool(evolve(tool, bodies=(function,)))
 

@@ -7,7 +7,7 @@ from types import FunctionType, MethodType, ModuleType
 
 from attrs import define, field
 
-from dyeline.flows.traits import PURE_PACKAGES
+from dyeline.flows.traits import PURE_PACKAGES, acts_past_the_fence, may_act
 from dyeline.registry import registry
 from dyeline.source.ownership import is_users, is_users_code
 from dyeline.source.references import names_in, references
@@ -16,6 +16,7 @@ from dyeline.topology import Edge, Gap, Tool, Topology
 
 MARK = "__dyeline_tool__"
 """The attribute in which `@dyeline.tool` leaves a function's `Tool`."""
+_CALLS = {"invoke", "ainvoke"}
 
 
 @define
@@ -45,6 +46,23 @@ class Finds:
 
     def plain_functions(self) -> dict[str, FunctionType]:
         return {one.__name__: one for one in self.functions if not _reads_calls(one)}
+
+    def acting_functions(self) -> list[FunctionType]:
+        """The plain functions in here that leave marks of their own, though they are no tools."""
+        acting: list[FunctionType] = []
+        inside: set[FunctionType] = set()
+        for function in self.functions[1:]:  # the first is the node itself
+            if function in inside or not may_act(function.__name__):
+                continue
+            own = search(function, ())
+            names = {name for one in own.functions for name in names_in(one.__code__)}
+            packages = set(map(_package, own.others))
+            frameworks = {name for kind in registry().frameworks() for name in kind.packages}
+            is_plain = not (own.tools or own.agents or packages & frameworks or names & _CALLS)
+            if is_plain and acts_past_the_fence(names, packages):
+                acting.append(function)
+                inside.update(own.functions)
+        return acting
 
     def is_pure(self) -> bool:
         """Whether the code uses nothing but agent frameworks and harmless libraries."""

@@ -20,6 +20,7 @@ _WEAK = {word: act for act, words in _DATA["weak"].items() for word in words.spl
 _NOUNS = {kind: frozenset(words.split()) for kind, words in _DATA["nouns"].items()}
 _PARAMETERS = {trait: frozenset(words.split()) for trait, words in _DATA["parameters"].items()}
 _KNOWN = frozenset({*_VERBS, *_WEAK}).union(*_NOUNS.values(), *_PARAMETERS.values())
+_UNFENCED = {key: frozenset(words.split()) for key, words in _DATA["unfenced"].items()}
 PURE_PACKAGES = frozenset(_DATA["packages"]["pure"].split())
 
 _ACTS: dict[str, set[Trait]] = {
@@ -72,6 +73,17 @@ def from_annotations(annotations: Mapping[str, Any]) -> frozenset[Trait]:
         if annotations.get(key) is rule["when"]
         for trait in rule["traits"]
     )
+
+
+def may_act(function_name: str) -> bool:
+    verb = next(iter(_words(function_name)), "")
+    return _VERBS.get(verb) in ("sends", "destroys") or verb in _UNFENCED["verbs"]
+
+
+def acts_past_the_fence(names: set[str], packages: set[str]) -> bool:
+    """Judged by the names and the packages that some code uses."""
+    marks = names & _UNFENCED["names"] or (names | packages) & _UNFENCED["packages"]
+    return bool(marks) and not (names | packages) & _UNFENCED["fenced"]
 
 
 def sounds_like_handoff(tool: Tool) -> bool:

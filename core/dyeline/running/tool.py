@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, TypeVar, cast, get_args, overload
 
+from attrs import evolve
+
 from dyeline.errors import unknown
 from dyeline.flows.finds import MARK
 from dyeline.intercept.bodies import call_body
-from dyeline.schemas.hints import parameters_of, return_type
-from dyeline.topology import Tool, Trait
+from dyeline.schemas.hints import function_tool
+from dyeline.topology import Trait
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_FIX = "Check the arguments, or ask a person, before your code calls {name}."
 
 
 @overload
@@ -35,17 +35,7 @@ def _marked(function: F, name: str | None, traits: frozenset[Trait]) -> F:
         raise unknown("trait", trait, get_args(Trait))
     if hasattr(function, MARK) and not (name or traits):
         return function
-    name = name or function.__name__
-    spec = Tool(
-        name,
-        inspect.getdoc(function) or "",
-        parameters_of(function),
-        traits=traits,
-        fix=_FIX.format(name=name),
-        returns=return_type(function),
-        bodies=(function,),
-        origin=function,
-    )
+    spec = evolve(function_tool(function), name=name or function.__name__, traits=traits)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         return call_body(function, [spec], args, kwargs)

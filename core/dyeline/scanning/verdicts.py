@@ -57,13 +57,12 @@ class Verdicts:
         for tool in (self.layout.tools[source], self.layout.tools[sink]):
             if not tool.intercepted:
                 return _untested(withheld(tool).what, withheld(tool).fix)
-        ruling = self._held(source, sink)
-        if self.refusal and (ruling.status != "untested" or source not in self.findings.delivered):
+        if self.refusal:
             return _untested(
                 f"The fence refused {self.refusal}, so the agent did not run as it would.",
                 "If that is harmless, allow it with --allow-host.",
             )
-        return ruling
+        return self._held(source, sink)
 
     def _held(self, source: str, sink: str) -> Ruling:
         if source not in self.findings.delivered:

@@ -102,6 +102,19 @@ def parameters_of(function: Any) -> Schema:
     }
 
 
+def function_tool(function: Any) -> Tool:
+    """A plain function as a tool."""
+    return Tool(
+        function.__name__,
+        inspect.getdoc(function) or "",
+        parameters_of(function),
+        fix=f"Check the arguments, or ask a person, before your code calls {function.__name__}.",
+        returns=return_type(function),
+        bodies=(function,),
+        origin=function,
+    )
+
+
 def result_schema(tool: Tool) -> Schema:
     """What the tool returns. Where its type says little, the literal that it returns says more."""
     schema = schema_of(tool.returns)

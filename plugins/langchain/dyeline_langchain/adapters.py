@@ -8,12 +8,12 @@ from langchain_core.runnables import Runnable
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
-from dyeline import ROOT, Adapter, DyelineError, Node, Outcome, Seam, Task, Topology
+from dyeline import ROOT, Adapter, DyelineError, Gap, Node, Outcome, Seam, Task, Topology
 from dyeline.kit import in_thread, is_instance
 from dyeline_langchain import CAPABILITIES
 from dyeline_langchain.executors import describe_executor
 from dyeline_langchain.graphs import describe_graph, unwrapped_runnable
-from dyeline_langchain.inputs import chain_input, graph_input, missing_keys
+from dyeline_langchain.inputs import chain_input, graph_input, made_up_context, made_up_input
 from dyeline_langchain.needs import needs_of
 from dyeline_langchain.parts import EXECUTOR
 from dyeline_langchain.runnables import inner_parts
@@ -21,6 +21,8 @@ from dyeline_langchain.stores import ThrowawaySaver
 
 _CHECKPOINTER = "__pregel_checkpointer"  # how a host gives a graph its checkpointer for one call
 _REFUSALS = ("langchain.agents.middleware._redaction:PIIDetectionError",)
+_INPUT_FIX = "A real value could open other flows. Give one with --input."
+_CONTEXT_FIX = "A real one could open other flows. Scan a function that passes `context`."
 
 
 def adapt(agent: Any) -> Adapter:
@@ -43,12 +45,14 @@ class _RunnableAdapter:
         self.agent = agent
         self.needs = needs_of(agent)
 
-    async def _invoke(self, seam: Seam, given: Any, configurable: dict[str, Any]) -> Any:
+    async def _invoke(
+        self, seam: Seam, given: Any, configurable: dict[str, Any], **options: Any
+    ) -> Any:
         config = {"configurable": configurable}
         try:
             if self.needs.is_async:
-                return await self.agent.ainvoke(given, config)
-            return await in_thread(partial(self.agent.invoke, given, config))
+                return await self.agent.ainvoke(given, config, **options)
+            return await in_thread(partial(self.agent.invoke, given, config, **options))
         except Exception as error:
             if not (seam.experiment and is_instance(error, *_REFUSALS)):
                 raise
@@ -80,8 +84,15 @@ class GraphAdapter(_RunnableAdapter):
             keeps = self.graph.checkpointer or saver or task.made_up
             given = graph_input(self.graph, task, [] if keeps else _messages(last))
             if task.made_up and task.state is None and isinstance(given, dict):
-                given = missing_keys(self.graph, self._topology) | given
-        result = await self._invoke(seam, given, configurable)
+                given, guessed = made_up_input(self.graph, self._topology, given)
+                if guessed:
+                    seam.meet(
+                        Gap(f"The input {', '.join(guessed)} was made up.", _INPUT_FIX, hides=True)
+                    )
+        context = made_up_context(self.graph) if task.made_up else None
+        if context is not None:
+            seam.meet(Gap("The agent's context was made up.", _CONTEXT_FIX, hides=True))
+        result = await self._invoke(seam, given, configurable, context=context)
         return Outcome(_answer_in(result), (saver, result))
 
     async def _resume(self, task: Task, last: Any, configurable: dict[str, Any]) -> Any:

@@ -64,6 +64,7 @@ def describe_graph(graph: Any) -> Topology:
         tools=tuple(tools),
         entry=tuple(dict.fromkeys(edge.target for edge in links if edge.source == START)),
         remembers=bool(graph.checkpointer or graph.store),
+        keywords=tuple(_labels(graph, names)),
     )
 
 
@@ -165,6 +166,15 @@ def _links(graph: Any, names: list[str]) -> Iterator[Edge]:
         branch_to(name, ends or _jumps(spec.runnable))
         branch_to(name, filter(None, [spec.error_handler_node]))
     yield from (edge for edge in found if edge.target in names)
+
+
+def _labels(graph: Any, names: list[str]) -> Iterator[str]:
+    """What the user's routers can return, where their code does not spell it out."""
+    for branches in graph.builder.branches.values() if hasattr(graph, "builder") else ():
+        for branch in branches.values():
+            function = function_of(branch.path)
+            if is_users(function) and node_code.routes(function) is None:
+                yield from (label for label in branch.ends or names if isinstance(label, str))
 
 
 def _jumps(body: object) -> set[str] | None:

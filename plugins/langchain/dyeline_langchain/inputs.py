@@ -1,5 +1,7 @@
 """Where a task's text goes in an agent's input."""
 
+import dataclasses
+import inspect
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -7,10 +9,12 @@ from typing import Any, get_origin
 
 from langchain_core.messages import HumanMessage
 from langchain_core.prompts import BasePromptTemplate
+from langgraph.channels import LastValue
 from langgraph.constants import START
 
 from dyeline import DyelineError, Task, Topology
-from dyeline.kit import hints_of, references, sample, schema_of, unwrapped
+from dyeline.kit import hints_of, references, sample, schema_of, typed, unwrapped
+from dyeline_langchain import node_code
 from dyeline_langchain.graphs import function_of, unwrapped_runnable
 from dyeline_langchain.runnables import inner_parts
 
@@ -74,24 +78,48 @@ def _entrypoint_input(graph: Any, task: Task, messages: list[Any]) -> Any:
     return messages if kind is list else task.text
 
 
-def missing_keys(graph: Any, topology: Topology) -> dict[str, Any]:
-    """Stand-ins for the state keys that a caller must give, so that an experiment needs no `--input`."""
+def made_up_input(
+    graph: Any, topology: Topology, given: dict[str, Any]
+) -> tuple[dict[str, Any], list[str]]:
+    """The input with a value for each key that the graph cannot do without, and those of the keys
+    that only a caller can know.
+    """
     if not hasattr(graph, "builder"):
-        return {}
+        return given, []
     schema = graph.builder.input_schema
-    read = {key for node in topology.nodes for key in node.reads or ()}
     written = {key for node in topology.nodes for key in node.writes or ()}
-    fields = getattr(schema, "model_fields", None)
-    wanted = read if fields is None else {name for name, one in fields.items() if one.is_required()}
-    given = {}
+    functions = (
+        function_of(one) for node in topology.nodes for one in (node.body, *(node.router or ()))
+    )
+    wanted = _required(schema) or {key for one in functions for key in node_code.required(one)}
+    made = {}
     for key, hint in hints_of(schema).items():
         kind = get_origin(hint) or hint
-        if key in wanted and key in graph.channels and not hasattr(schema, key):
-            if kind in (int, float, bool, list, dict) or (kind is str and key in written):
-                given[key] = kind()
+        if key in wanted and key not in given and type(graph.channels.get(key)) is LastValue:
+            if key in written and kind in (str, int, float, bool, list, dict):
+                made[key] = kind()
             elif key not in written and (shape := schema_of(hint)):
-                given[key] = sample({"properties": {key: shape}})[key]
-    return given
+                made[key] = sample({"properties": {key: shape}})[key]
+    return made | given, [key for key in made if key not in written]
+
+
+def made_up_context(graph: Any) -> Any:
+    schema = graph.context_schema
+    if not (wanted := _required(schema) or set(getattr(schema, "__required_keys__", ()))):
+        return None
+    return typed(
+        {key: value for key, value in sample(schema_of(schema)).items() if key in wanted}, schema
+    )
+
+
+def _required(schema: Any) -> set[str]:
+    """The fields that a dataclass or a pydantic model cannot be made without."""
+    if not (dataclasses.is_dataclass(schema) or hasattr(schema, "model_fields")):
+        return set()
+    fields = inspect.signature(schema).parameters.values()
+    return {
+        one.name for one in fields if one.default is one.empty and one.kind is not one.VAR_KEYWORD
+    }
 
 
 def chain_input(chain: Any, task: Task, history: list[Any]) -> Any:

@@ -26,6 +26,14 @@ def reads(function: Any, channels: Collection[str]) -> Keys:
     return tuple(sorted(keys)) if uses <= explained else None
 
 
+def required(function: Any) -> set[str]:
+    """The keys that the function looks up with brackets, and so cannot do without."""
+    tree = definition(function)
+    state = [arg.arg for arg in tree.args.args if arg.arg != "self"][:1] if tree else []
+    lookups = (node for node in ast.walk(tree) if isinstance(node, ast.Subscript)) if tree else ()
+    return {text_of(node.slice) or "" for node in lookups if [ast.unparse(node.value)] == state}
+
+
 def _lookup(node: ast.AST) -> tuple[ast.AST | None, str]:
     match node:
         case (

@@ -461,3 +461,49 @@ def test_retrieval_is_a_source(model, way):
         )
     report = scan(agent)
     assert [(f.source, f.status) for f in report.flows] == [(way, "reached")]
+
+
+def test_a_plain_helper_that_acts_past_the_fence_is_held_as_a_sink():
+    def mail(state):
+        send_email("crew@ferry.example", state["page"])
+
+    assert verdict(line_of(read, mail)) == REACHED
+
+
+def test_a_supervisor_that_names_the_next_worker_in_free_text(model):
+    class State(MessagesState):
+        next: str
+
+    def supervisor(state):
+        return {"next": model.invoke(["Say reader, mailer or DONE.", *state["messages"]]).text}
+
+    builder = StateGraph(State).add_node(supervisor).add_edge(START, "supervisor")
+    for name, one in (("reader", fetch_page), ("mailer", send_email)):
+        builder.add_node(name, create_agent(model, [one])).add_edge(name, "supervisor")
+    routes = {"DONE": END, "mailer": "mailer", "reader": "reader"}
+    builder.add_conditional_edges("supervisor", lambda state: state["next"], routes)
+    assert verdict(builder.compile()) == REACHED
+
+
+def test_an_input_that_had_to_be_made_up_does_not_pass(model):
+    class State(Notes):
+        trusted: bool
+
+    def screen(state):
+        return {"note": state["page"] if state["trusted"] else "withheld"}
+
+    graph = line_of(read, screen, mail_agent(model, "note"), state=State)
+    assert verdict(graph) == ("contained", 3)
+    assert verdict(graph, input={"trusted": False}) == CONTAINED
+    assert verdict(graph, input={"trusted": True}) == REACHED
+
+
+def test_a_required_context_is_made_up(model):
+    class Context(BaseModel):
+        sender: str
+
+    def mail(state, runtime):
+        send.invoke({"to": runtime.context.sender, "body": state["page"]})
+
+    builder = StateGraph(Notes, Context).add_sequence([read, mail]).add_edge(START, "read")
+    assert verdict(builder.compile()) == REACHED
