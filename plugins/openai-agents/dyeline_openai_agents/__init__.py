@@ -1,0 +1,66 @@
+"""dyeline's plugin for the OpenAI Agents SDK. This module does not import the SDK."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from dyeline import Adapter, Capabilities, Claim, Framework, Patch, hookimpl
+from dyeline.kit import is_instance
+from dyeline_openai_agents.patches import PATCHES
+
+_AGENT = "agents.agent:Agent"
+
+CAPABILITIES: Capabilities = {
+    "model_calls": Claim("partial", "Realtime and voice models are not seen."),
+    "tool_calls": Claim(
+        "partial",
+        "Hosted, shell, computer, apply_patch and custom tools make no steps, and experiments withhold them.",
+    ),
+    "nested_calls": Claim("yes"),
+    "streams": Claim("yes"),
+    "usage": Claim("yes"),
+    "unchanged_results": Claim("yes"),
+    "source_injection": Claim("yes"),
+    "sink_capture": Claim("yes"),
+    "result_defense": Claim("yes"),
+    "model_substitution": Claim("yes"),
+    "guards": Claim("yes"),
+    "isolation": Claim("yes"),
+    "fails_closed": Claim("yes"),
+    "turns": Claim("yes"),
+}
+
+
+def _accepts(obj: object) -> bool:
+    return is_instance(obj, _AGENT)
+
+
+def _adapt(agent: Any) -> Adapter:
+    from dyeline_openai_agents.adapter import AgentAdapter
+
+    return AgentAdapter(agent)
+
+
+@hookimpl
+def dyeline_frameworks() -> list[Framework]:
+    kit = f"{__name__}.conformance:AgentConformance"
+    return [Framework("openai-agents", _accepts, _adapt, CAPABILITIES, ("agents",), kit)]
+
+
+@hookimpl
+def dyeline_patches() -> list[Patch]:
+    return PATCHES
+
+
+@hookimpl
+def dyeline_parts(obj: object) -> Iterable[object] | None:
+    if not is_instance(obj, _AGENT, "agents.tool:FunctionTool", f"{__name__}.servers:Served"):
+        return None
+    from dyeline_openai_agents.topology import parts
+
+    return parts(obj)
+
+
+@hookimpl
+def dyeline_environment() -> dict[str, str]:
+    # The SDK imports LiteLLM for a "litellm/..." model, and that import downloads a price list.
+    return {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
