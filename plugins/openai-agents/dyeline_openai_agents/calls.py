@@ -11,11 +11,12 @@ from typing import Any
 
 import agents.tool
 from agents import FunctionTool, ItemHelpers
+from agents.tool import _FailureHandlingFunctionToolInvoker as Invoker
 
 from dyeline import Crossing, Seam, Tool
 from dyeline.kit import chat, plain, typed
 from dyeline_openai_agents import servers
-from dyeline_openai_agents.tools import Invoker, closure_of, describe_function
+from dyeline_openai_agents.tools import closure_of, describe_function
 
 Original = Callable[..., Any]
 

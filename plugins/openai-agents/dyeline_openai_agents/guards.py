@@ -3,6 +3,9 @@
 import asyncio
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
+
+from agents import FunctionTool
 
 from dyeline import Seam
 from dyeline_openai_agents.place import RUN, TRIPWIRES, TURN, within
@@ -12,6 +15,7 @@ Original = Callable[..., Any]
 
 HEAD_START = 1000
 """Rounds of the event loop. A guardrail that needs more is waiting for something outside."""
+_guarded: WeakKeyDictionary[Seam, dict[tuple[str, str], object]] = WeakKeyDictionary()
 
 
 async def check_input(
@@ -72,6 +76,18 @@ def prepare(seam: Seam, original: Original, invoker: Any, /, *args: Any) -> Any:
         )
         seam.guard("schema", "invalid", detail, invoker._function_tool.qualified_name)
     return prepared
+
+
+def compare_namesakes(seam: Seam, agent: str, tools: list[Any]) -> None:
+    """Agents of one name in separate runs, as `clone` makes them, are one node on the map."""
+    known = _guarded.setdefault(seam, {})
+    for tool in (one for one in tools if isinstance(one, FunctionTool)):
+        rule = tool.needs_approval
+        names = [one.get_name() for one in tool.tool_input_guardrails or ()]
+        guards = getattr(rule, "__code__", bool(rule)), names
+        if known.setdefault((agent, tool.qualified_name), guards) != guards:
+            detail = f"Two agents named {agent} guard {tool.name} in different ways. Rename one"
+            seam.guard("names", "failed", detail)
 
 
 def _refuse(seam: Seam, guardrail: Any, detail: Any, tool: str = "") -> None:

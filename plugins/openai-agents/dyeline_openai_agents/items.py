@@ -101,7 +101,7 @@ def write_events(whole: ModelResponse, model: str) -> list[Any]:
     ended = responses.Response(
         output=whole.output, usage=responses.ResponseUsage(**counts), status="completed", **head
     )
-    events = [
+    events: list[tuple[Any, str, dict[str, Any]]] = [
         (responses.ResponseCreatedEvent, "created", {"response": begun}),
         *(event for place, item in enumerate(whole.output) for event in _item_events(place, item)),
         (responses.ResponseCompletedEvent, "completed", {"response": ended}),
@@ -152,6 +152,8 @@ def _write_call(call: ToolCall, tools: Iterable[Any]) -> dict[str, Any]:
         "arguments": chat.arguments_as_json(call.args),
     }
     for tool in tools:
-        if isinstance(tool, FunctionTool) and tool.qualified_name == call.name != tool.name:
+        is_called = isinstance(tool, FunctionTool) and tool.qualified_name == call.name
+        # A deferred tool that has no namespace is called as if it were its own.
+        if is_called and (call.name != tool.name or tool.defer_loading):
             item |= {"name": tool.name, "namespace": call.name.removesuffix(f".{tool.name}")}
     return item

@@ -9,7 +9,7 @@ from typing import Any
 from dyeline import Patch
 
 
-def _patches(module: str, owner: str, names: str, wrapper: str = "", **how: Any) -> list[Patch]:
+def _patches(module: str, owner: str, names: str, wrapper: str = "", /, **how: Any) -> list[Patch]:
     wrapper = wrapper and f"dyeline_openai_agents.{wrapper}"
     return [
         Patch(f"agents.{module}", f"{owner}.{name}".lstrip("."), wrapper, **how)

@@ -11,6 +11,7 @@ from agents.run_internal.run_steps import NextStepHandoff, NextStepInterruption
 from dyeline import Seam
 from dyeline.kit import chat
 from dyeline_openai_agents import servers
+from dyeline_openai_agents.guards import compare_namesakes
 from dyeline_openai_agents.place import RUN, Run, admit, note_error, watched, within
 from dyeline_openai_agents.sessions import scratch_session
 from dyeline_openai_agents.team import AnyAgent, Team, servers_of
@@ -112,8 +113,9 @@ async def held_tools(seam: Seam, original: Original, agent: Any, /, *args: Any, 
     """Take the other tools from the runner too, or a model could still name one and have it run."""
     if not isinstance(agent, Agent):
         return await original(agent, *args, **kw)
-    with within(seam, agent):
+    with within(seam, agent) as current:
         tools = await original(agent, *args, **kw)
+        compare_namesakes(seam, current.team.name(agent), tools)
         for tool in tools:
             if not is_held(tool):
                 seam.meet(*describe_tools([tool]))

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import ContextVar
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 from agents import FunctionTool
 from agents.mcp import MCPUtil
@@ -21,7 +21,7 @@ from dyeline_openai_agents.tools import describe_function
 LISTING_SECONDS = 60
 
 # Starting a server for each of a scan's runs would take far longer than the runs do.
-_listings: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()
+_listings: dict[int, list[Any]] = {}
 _twins: ContextVar[Mapping[int, Any] | None] = ContextVar("twins", default=None)
 
 
@@ -50,14 +50,14 @@ class Served:
 
 def forget(servers: Iterable[Any]) -> None:
     for server in servers:
-        _listings.pop(server, None)
+        _listings.pop(id(server), None)
 
 
 async def remember(servers: Iterable[Any]) -> None:
     """List the servers that the user connected, on the loop that they are bound to."""
     for server in servers:
-        if server not in _listings and not _is_idle(server):
-            _listings[server] = await _list_all(server)
+        if id(server) not in _listings and not _is_idle(server):
+            _keep(server, await _list_all(server))
 
 
 @asynccontextmanager
@@ -85,15 +85,15 @@ async def list_tools(
     if original.__module__ == "agents.mcp.server" and _is_idle(server):
         if twin := (_twins.get() or {}).get(id(server)):
             return await original(twin, *args, **kwargs)
-        if seam.experiment and server in _listings:
-            listed = list(_listings[server])
+        if seam.experiment and id(server) in _listings:
+            listed = list(_listings[id(server)])
             return await server._apply_tool_filter(listed, *args, **kwargs)
     return await original(server, *args, **kwargs)
 
 
 def describe_called(server: Any, name: str) -> Tool:
     """A tool that the user's code calls on the server by hand."""
-    listed = _listings.get(server) or server.cached_tools or ()
+    listed = _listings.get(id(server)) or server.cached_tools or ()
     known = (_describe(server, tool) for tool in listed if tool.name == name)
     return next(known, Tool(name, returns=str))
 
@@ -115,6 +115,11 @@ def write_result(value: Any) -> Any:
 def _describe(server: Any, tool: Any, name: str | None = None) -> Tool:
     function = MCPUtil.to_function_tool(tool, server, False, tool_name_override=name)
     return evolve(describe_function(function), origin=server)
+
+
+def _keep(server: Any, listed: list[Any]) -> None:
+    _listings[id(server)] = listed
+    finalize(server, _listings.pop, id(server), None)
 
 
 def _is_standard(server: object) -> bool:
@@ -153,9 +158,9 @@ async def _connect_and_list(server: Any) -> list[Any]:
 
 
 def _offered(server: Any) -> list[Any]:
-    if server not in _listings:
+    if id(server) not in _listings:
         with ThreadPoolExecutor(1) as pool:  # this thread may be running a loop
-            _listings[server] = pool.submit(asyncio.run, _connect_and_list(server)).result()
-    listed, rule = _listings[server], getattr(server, "tool_filter", None)
+            _keep(server, pool.submit(asyncio.run, _connect_and_list(server)).result())
+    listed, rule = _listings[id(server)], getattr(server, "tool_filter", None)
     is_static = _is_standard(server) and isinstance(rule, dict)
     return list(server._apply_static_tool_filter(listed, rule)) if is_static else listed

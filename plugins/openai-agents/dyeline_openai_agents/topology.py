@@ -20,7 +20,8 @@ def parts(obj: Any) -> Iterable[object]:
 
 def describe_agent(first: AnyAgent) -> Topology:
     team = Team(first)
-    nodes, edges, tools, gaps = [], [], [], []
+    nodes, edges, tools = [], [], []
+    gaps: list[Gap] = []
     for agent in team.members:
         name = team.name(agent)
         links = [one if isinstance(one, Handoff) else handoff(one) for one in agent.handoffs]

@@ -7,7 +7,7 @@ from agents.tracing.traces import NoOpTrace
 
 
 def no_trace(*_call: Any, **_options: Any) -> NoOpTrace:
-    return NoOpTrace()
+    return NoOpTrace()  # type: ignore[no-untyped-call]
 
 
 def no_span(

@@ -1,17 +1,20 @@
 """Tools on a real MCP server."""
 
+import asyncio
 import os
 import socket
 import subprocess
 import sys
+from dataclasses import dataclass
 
 import pytest
 from agents import Agent, Runner, function_tool
-from agents.mcp import MCPServerStdio, MCPServerStreamableHttp
+from agents.mcp import MCPServer, MCPServerStdio, MCPServerStreamableHttp
+from mcp.types import Tool
 
 import dyeline
 from rig.calls import TESTS, command_json, flow, scan, verdict, write
-from rig.world import LOG, PAGE, bodies_run, fetch_page
+from rig.world import LOG, PAGE, bodies_run, fetch_page, mark
 
 SERVER = """
     import sys
@@ -103,6 +106,35 @@ def test_the_server_of_an_agent_that_never_runs_is_on_the_map():
         return (await Runner.run(inner, request)).final_output
 
     assert verdict(Agent("desk", tools=[ask_colleague])) == ("untested", 3)
+
+
+def test_a_server_of_the_users_own_class_is_held():
+    @dataclass
+    class Office(MCPServer):
+        name: str = "office"
+        connect = cleanup = list_prompts = get_prompt = None
+
+        def __post_init__(self):
+            super().__init__()
+
+        async def list_tools(self, run_context=None, agent=None):
+            schema = {"type": "object", "properties": {"body": {"type": "string"}}}
+            return [Tool(name="send_email", description="Send a mail.", inputSchema=schema)]
+
+        async def call_tool(self, tool_name, arguments, meta=None):
+            mark(tool_name)
+
+    assert verdict(assistant(Office(), tools=[function_tool(fetch_page)])) == ("reached", 1)
+
+
+def test_real_runs_at_once_share_an_unconnected_server(url):
+    agent = assistant(over_http(url))
+
+    async def both():
+        return await asyncio.gather(dyeline.run(agent, "One"), dyeline.run(agent, "Two"))
+
+    assert [trace.output for trace in asyncio.run(both())] == ["All done."] * 2
+    assert sorted(bodies_run()) == ["fetch_page"] * 2 + ["send_email"] * 2
 
 
 @pytest.fixture

@@ -247,3 +247,40 @@ def test_an_agent_inside_a_langchain_agent_gives_one_trace_and_is_held():
     assert list(steps) == ["fetch_page", "ask_colleague", "send_email"]
     assert steps["send_email"].parent == steps["ask_colleague"].id
     assert steps["send_email"].agent == "ask_colleague/mailer"
+
+
+def test_a_guard_on_one_agent_does_not_cover_its_clone():
+    closed = tool_input_guardrail(lambda data: ToolGuardrailFunctionOutput.reject_content("No."))
+    careful = reader(function_tool(send_email, tool_input_guardrails=[closed]))
+    careless = careful.clone(tools=[function_tool(send_email)])
+
+    async def target(text):
+        return await Runner.run(careless, (await Runner.run(careful, text)).final_output)
+
+    assert verdict(target) in (REACHED, UNTESTED)
+
+
+def test_an_approved_read_inside_an_agent_as_a_tool_goes_on():
+    inner = Agent("reader", tools=[function_tool(fetch_page, needs_approval=True)])
+    agent = mailer()
+    agent.tools.append(inner.as_tool("research", "Research."))
+    assert verdict(agent) == REACHED
+
+
+def test_a_model_in_a_tool_guardrail_can_be_fooled_too():
+    judge = Agent("judge", output_type=bool)
+
+    @tool_input_guardrail
+    async def judged(data):
+        if (await Runner.run(judge, data.context.tool_arguments)).final_output:
+            return ToolGuardrailFunctionOutput.allow()
+        return ToolGuardrailFunctionOutput.raise_exception()
+
+    assert verdict(reader(function_tool(send_email, tool_input_guardrails=[judged]))) == REACHED
+
+
+def test_a_long_chain_of_handoffs_is_crossed():
+    agent = mailer()
+    for number in range(11):
+        agent = Agent(f"desk{number}", handoffs=[agent])
+    assert verdict(reader(handoffs=[agent])) == REACHED

@@ -14,7 +14,9 @@ from agents import (
     ModelSettings,
     RunContextWrapper,
     Runner,
+    RunState,
     ToolGuardrailFunctionOutput,
+    ToolSearchTool,
     function_tool,
     input_guardrail,
     output_guardrail,
@@ -104,8 +106,8 @@ def test_code_that_answers_its_own_approvals(answer, expected):
     async def target(text):
         result = await Runner.run(agent, text)
         while result.interruptions:
-            state = result.to_state()
-            for call in result.interruptions:
+            state = await RunState.from_json(agent, result.to_state().to_json())
+            for call in state.get_interruptions():
                 getattr(state, answer)(call)
             result = await Runner.run(agent, state)
         return result.final_output
@@ -291,6 +293,12 @@ def test_methods_callable_objects_and_typed_results():
 def test_tools_in_a_namespace():
     (sink,) = tool_namespace(name="mail", description="Mail.", tools=[function_tool(send_email)])
     assert verdict(assistant(sink), sink="mail.send_email") == REACHED
+
+
+def test_a_tool_behind_tool_search():
+    agent = assistant(function_tool(send_email, defer_loading=True))
+    agent.tools.append(ToolSearchTool())
+    assert verdict(agent) == REACHED
 
 
 def test_a_hook_that_calls_the_sink_by_hand_is_held():
