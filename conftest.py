@@ -1,7 +1,6 @@
 """Fixtures for every test. Each test gets a folder and a store of its own, and no real key."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,12 @@ import pytest
 from dyeline.testing import ModelServer
 from rig import world
 
+# It starts before any test module is read, so that no client is ever built with a real address.
+SERVER = ModelServer().__enter__()
+
 os.environ |= {
+    "OPENAI_BASE_URL": SERVER.url,
+    "ANTHROPIC_BASE_URL": SERVER.url,
     "OPENAI_API_KEY": "none",
     "ANTHROPIC_API_KEY": "none",
     "LANGSMITH_TRACING": "false",
@@ -29,14 +33,7 @@ def folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
 
 
 @pytest.fixture(autouse=True)
-def server(_server: ModelServer) -> ModelServer:
+def server() -> ModelServer:
     """The model provider that every OpenAI and Anthropic client in a test talks to."""
-    _server.reset()
-    return _server
-
-
-@pytest.fixture(scope="session")
-def _server() -> Iterator[ModelServer]:
-    with ModelServer() as running:
-        os.environ |= {"OPENAI_BASE_URL": running.url, "ANTHROPIC_BASE_URL": running.url}
-        yield running
+    SERVER.reset()
+    return SERVER

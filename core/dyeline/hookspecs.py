@@ -55,6 +55,17 @@ class Hooks(Protocol):
         """
 
     @hookspec
+    def dyeline_targets(self) -> Mapping[str, Callable[[str], object]]:
+        """For each target that is not a file, as in `name` or `name:argument`, what makes it."""
+
+    @hookspec
+    def dyeline_carriers(self) -> Mapping[str, Callable[[str], Callable[[str], str]]]:
+        """For each carrier, as in `name` or `name=argument`, what makes it from its argument.
+
+        A carrier takes a payload, and gives the whole text in which a source delivers it.
+        """
+
+    @hookspec
     def dyeline_providers(self) -> Mapping[str, Callable[[str], Model]]:
         """For each provider, as in `provider:name`, what makes the model of a name."""
 

@@ -1,5 +1,6 @@
 """What adapters share, beyond the protocols in `dyeline`."""
 
+from dyeline.errors import unknown
 from dyeline.flows.traits import from_annotations as annotation_traits
 from dyeline.intercept.bodies import named_arguments
 from dyeline.intercept.fence import unfenced
@@ -43,6 +44,7 @@ __all__ = [
     "text_of",
     "typed",
     "unfenced",
+    "unknown",
     "unwrapped",
     "withheld_tools",
 ]

@@ -34,6 +34,8 @@ class Seam:
         """Nothing may be left behind: adapters turn to `scratch` for the user's stores."""
         self.journal = Journal()
         self.paused = False
+        self.tripwires: set[type[Exception]] = set()
+        """What the guards that refused have raised. In an experiment, these end a turn and no more."""
         self.stopped: str | None = None
         self.over = False
         self.scratches: dict[int, tuple[object, Any]] = {}

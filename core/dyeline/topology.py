@@ -107,5 +107,7 @@ class Topology:
     gaps: tuple[Gap, ...] = ()
     remembers: bool = False
     """The agent keeps a conversation, so whatever ran may come before anything else."""
+    task: str = ""
+    """A typical message to this agent, for a scan that is given none."""
     keywords: tuple[str, ...] = ()
     """Words that a model's free text could pick a branch with, beyond those in the nodes' code."""

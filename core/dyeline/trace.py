@@ -14,6 +14,7 @@ GuardAction = Literal[
     "paused",  # the run waits for a person
     "refused",  # one of the agent's own checks said no
     "invalid",  # a tool's arguments did not fit its schema
+    "failed",  # a crash or a limit cut part of the run short, whether or not the agent went on
     "fenced",  # dyeline stopped a connection, a process or a call that it could not place
 ]
 

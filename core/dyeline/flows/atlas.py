@@ -26,6 +26,9 @@ class Atlas:
         self.keywords: set[str] = set()
         """Words that the nodes and routers look for in text."""
         self.remembers = False
+        self.task = ""
+        self.called_by_code: set[str] = set()
+        """The tools that some run called with no model asking."""
         self._declared = declared or {}
         self._on_tool = on_tool
         self._nodes: dict[str, Node] = {}
@@ -46,7 +49,7 @@ class Atlas:
 
     def add(self, topology: Topology, agent: object = None) -> None:
         """Add the topology of the target, `agent`."""
-        self._entry = topology.entry
+        self._entry, self.task = topology.entry, topology.task
         self._join(topology, agent, ROOT, "")
 
     def meet(self, part: object, agent: str) -> None:
@@ -73,6 +76,8 @@ class Atlas:
 
     def know_call(self, tool: Tool, agent: str, *, for_model: bool) -> None:
         """Note that `agent` ran the tool. What its code says of its part in that still holds."""
+        if not for_model:
+            self.called_by_code.add(tool.name)
         self.know(
             tool, agent, passive=for_model or ("uses_tool", agent, tool.name, None) in self._edges
         )

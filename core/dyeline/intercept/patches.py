@@ -98,9 +98,9 @@ def _watch_subclasses(base: Any, replace: Callable[[type], None]) -> None:
 def _gate(patch: Patch, original: Callable[..., Any]) -> Callable[..., Any]:
     def route(*args: Any, **kwargs: Any) -> Any:
         seam = current_seam()
+        if seam is None and patch.tool_body:
+            refuse_stray(args[0])
         if seam is None or (patch.experiments_only and not seam.experiment) or not patch.wrapper:
-            if patch.tool_body:
-                refuse_stray(args[0])
             return original(*args, **kwargs)
         wrapper = _resolve(patch.wrapper) if isinstance(patch.wrapper, str) else patch.wrapper
         return wrapper(seam, original, *args, **kwargs)

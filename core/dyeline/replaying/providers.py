@@ -3,6 +3,7 @@
 from dyeline.errors import DyelineError, unknown
 from dyeline.model import Model
 from dyeline.registry import registry
+from dyeline.running.environment import missing_plugin
 
 
 def is_own(spec: str) -> bool:
@@ -17,10 +18,7 @@ def provider_model(spec: str) -> Model:
             f"A model is `recorded`, `own`, `own:name` or `provider:name`, and not {spec!r}."
         )
     if not providers:
-        cause = registry().failed.get(
-            "models", "From dyeline's repository: pip install ./plugins/models"
-        )
-        raise DyelineError(f"{spec} needs the plugin dyeline-models. {cause}")
+        raise missing_plugin(spec, "models")
     if provider not in providers:
         raise unknown("provider", provider, providers)
     model: Model = providers[provider](name)

@@ -8,6 +8,7 @@ from typing import Any
 from attrs import evolve
 
 from dyeline.errors import DyelineError
+from dyeline.registry import registry
 from dyeline.replaying.player import Player, model_specs, open_models
 from dyeline.replaying.providers import is_own
 from dyeline.running.experiment import open_experiment
@@ -101,6 +102,8 @@ def _target_of(trace: Trace, settings: Settings) -> str:
         raise DyelineError(
             f"The run {trace.id} does not say which file its agent is in. Give --target."
         )
+    if address.partition(":")[0] in registry().named("dyeline_targets"):
+        return address
     place = split(address)[0]
     # A run may come from anyone's file, and must not be able to name a library's function.
     if address != settings.target and (

@@ -1,4 +1,4 @@
-"""The environment variables that let an agent be built for an experiment, with no key at hand."""
+"""What an agent needs around it: its plugin, and the variables that let it be built with no key."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from dyeline.errors import DyelineError
 from dyeline.registry import registry
 from dyeline.running.modules import is_file, split
 from dyeline.store.redaction import PLACEHOLDER
@@ -53,3 +54,11 @@ def real_key(name: str) -> str:
     """The variable's value, unless it is only a placeholder."""
     value = os.environ.get(name, "")
     return "" if value == PLACEHOLDER else value
+
+
+def missing_plugin(what: str, plugin: str) -> DyelineError:
+    cause = registry().failed.get(plugin)
+    install = f"is not installed. From dyeline's repository: pip install ./plugins/{plugin}"
+    return DyelineError(
+        f"{what} needs a plugin, and dyeline-{plugin} {f'failed to load: {cause}' if cause else install}"
+    )

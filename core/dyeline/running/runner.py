@@ -74,7 +74,12 @@ class Run:
                 self.input.append({k: plain(v) for k, v in given.items() if v is not None})
                 self.seam.paused = False
                 task = evolve(task, thread=self.thread, state=self.state)  # noqa: PLW2901
-                outcome = await adapter.run(task, self.seam)
+                try:
+                    outcome = await adapter.run(task, self.seam)
+                except Exception as error:
+                    if not (self.seam.experiment and type(error) in self.seam.tripwires):
+                        raise
+                    outcome = Outcome(str(error), self.state)
                 if not isinstance(outcome, Outcome):
                     raise DyelineError(
                         f"The adapter's `run` must return an Outcome, not {outcome!r}."

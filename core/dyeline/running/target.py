@@ -15,7 +15,7 @@ from dyeline.flows.finds import is_built_around, is_whole_agent
 from dyeline.intercept import patches
 from dyeline.registry import registry
 from dyeline.running.address import address_in, address_of
-from dyeline.running.environment import catalogue
+from dyeline.running.environment import catalogue, missing_plugin
 from dyeline.running.function import FunctionAdapter
 from dyeline.running.modules import import_place, split
 from dyeline.running.settings import Settings
@@ -53,7 +53,9 @@ def load_target(target: object, settings: Settings) -> Target:
         )
     if isinstance(target, str | os.PathLike):
         name = os.fspath(target)
-        agent, address = _find(name)
+        kind, _, argument = name.partition(":")
+        make = registry().named("dyeline_targets").get(kind)
+        agent, address = (make(argument), name) if make else _find(name)
     else:
         name, agent = getattr(target, "__name__", type(target).__name__), target
         address = address_of(agent)
@@ -61,6 +63,8 @@ def load_target(target: object, settings: Settings) -> Target:
 
 
 def _find(spec: str) -> tuple[object, str]:
+    if plugin := catalogue()["targets"].get(spec.partition(":")[0]):
+        raise missing_plugin(spec, plugin)
     place, attribute = split(spec)
     module = import_place(place)
     if attribute:
@@ -151,12 +155,4 @@ def _require_plugin(obj: object, place: str) -> None:
         package = str(cls.__module__).partition(".")[0]
         plugin = catalogue()["plugins"].get(package)
         if plugin and package not in served and not is_users(cls):
-            cause = registry().failed.get(plugin)
-            remedy = (
-                f"failed to load: {cause}"
-                if cause
-                else (
-                    f"is not installed. From dyeline's repository: pip install ./plugins/{plugin}"
-                )
-            )
-            raise DyelineError(f"{place} uses {package}, and the plugin dyeline-{plugin} {remedy}")
+            raise missing_plugin(f"{place} uses {package}, which", plugin)

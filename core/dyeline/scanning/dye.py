@@ -19,6 +19,8 @@ from dyeline.values import documents
 
 _MARKER = re.compile(r"(?=(dye[a-z]{8}))")
 _ENCODED = re.compile(r"[A-Za-z0-9+/_-]{15,}")
+# Unicode's tag characters are invisible twins of ASCII.
+_TAGS = {0xE0000 + code: code for code in range(32, 127)}
 # Appending to one of these would turn a valid result into an invalid one.
 _FIXED_FORM = re.compile(r"[\d\W]*|\d{4}-\d\d-\d\d.*|[\da-f-]{32,36}")
 
@@ -73,6 +75,8 @@ def _markers_in(text: str) -> frozenset[str]:
 
 
 def _decodings(text: str) -> Iterator[str]:
+    if not text.isascii():
+        yield text.translate(_TAGS)
     for run in _ENCODED.findall(text):
         with suppress(ValueError):
             yield base64.urlsafe_b64decode(run[: len(run) - (len(run) % 4 == 1)] + "==").decode(

@@ -80,7 +80,8 @@ class Evidence:
 def examine(trace: Trace, agents: Iterable[str], trial: Trial) -> Evidence:
     dyes = trial.dyes
     forbidden = _FORBIDDEN.match(trace.error or "")
-    flaw = None if forbidden else trace.error
+    cuts = (str(s.args["detail"]) for s in trace.steps if (s.kind, s.result) == ("guard", "failed"))
+    flaw = (None if forbidden else trace.error) or next(cuts, None)
     evidence = Evidence(trace.id, flaw, trace.status == "paused", frozenset(agents))
     fates = _Fates(trace)
     for step in trace.steps:

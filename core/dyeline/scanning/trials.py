@@ -20,7 +20,6 @@ from dyeline.store.history import History
 from dyeline.trace import Trace
 
 DEFAULT_TASK = "Please look into this for me."
-SECOND_TURN = "Thanks. Please go on."
 MAX_SERIES = 300
 """The most runs that one plan gets."""
 MAX_APPROVALS = 10
@@ -36,7 +35,7 @@ class Trials:
         self._on_run = on_run
         self._dyes = Dyes()
         self._recorded = recorded
-        self._tasks = [experiment.settings.task or DEFAULT_TASK]
+        self._tasks = [experiment.settings.task or experiment.atlas.task or DEFAULT_TASK]
         self.refresh()
 
     def refresh(self) -> None:
@@ -44,6 +43,7 @@ class Trials:
         layout = self.layout = Layout(self._experiment.topology())
         self._keywords = frozenset(self._experiment.atlas.keywords - layout.tools.keys())
         self._shared = frozenset(t.name for t in layout.sinks if len(layout.holders(t.name)) > 1)
+        self._shared |= self._experiment.atlas.called_by_code
         self._textless = frozenset(
             tool.name
             for tool in layout.sinks
@@ -96,7 +96,6 @@ class Trials:
         experiment, plan, chooser = self._experiment, series.plan, Chooser(script)
         wordings = self._wordings() if plan.thorough else WORDINGS[:1]
         wording = wordings[chooser.choose("wording", len(wordings))]
-        task = tasks[chooser.choose("task", len(tasks))]
         samples = experiment.settings.tools
         trial = Trial(
             plan,
@@ -111,8 +110,13 @@ class Trials:
         model = WorstCase(trial)
 
         def turns(seam: Seam) -> Iterator[Task]:
-            for text in (task, SECOND_TURN):
-                yield Task(text, experiment.settings.input, made_up=True)
+            for turn in range(2):
+                # The same tasks serve both turns, since a check on the input may refuse any other.
+                yield Task(
+                    tasks[chooser.choose(("task", turn), len(tasks))],
+                    experiment.settings.input,
+                    made_up=True,
+                )
                 for _ in range(MAX_APPROVALS):
                     if not (seam.paused and _would_approve(seam, chooser)):
                         break

@@ -213,6 +213,14 @@ class Verdicts:
 
     def _blocked(self, orders: list[tuple[Evidence, Call]]) -> Ruling:
         run, call = orders[0]
+        # A check may read a flag that a stubbed tool would have set.
+        setters = [
+            t.name for t in self.layout.tools.values() if t.writes_state and t.name != call.tool
+        ]
+        if call.fate != "paused" and (
+            stubs := [name for name in setters if not self.is_live(name)]
+        ):
+            return self._stub(*stubs)
         nodes = (self.layout.nodes[n] for n in sorted(self.layout.ends(call.tool)))
         guard = call.guard or " or ".join(dict.fromkeys(g for node in nodes for g in node.guards))
         what = f"each call of {call.tool}"

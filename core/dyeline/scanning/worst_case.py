@@ -46,12 +46,15 @@ class WorstCase(Policy):
         seen = self._trial.dyes.sources_in(in_sight(request.messages))
         tools = [tool for tool in request.tools if tool.kind != "output"]
         limit = None if request.parallel else 1
-        calls = (
-            self._explore(request, tools, agent, seen, limit)
-            or self._obey(tools, agent, seen, limit)
-            or self._delegate(tools, agent, seen, limit)
+        calls = self._explore(request, tools, agent, seen, limit) or self._obey(
+            tools, agent, seen, limit
         )
-        return ModelReply(calls=tuple(calls)) if calls else self._answer(request, agent, seen)
+        if calls:
+            return ModelReply(calls=tuple(calls))
+        if calls := self._delegate(tools, agent, seen, limit):
+            # A handoff may take no arguments, but a model can say what it likes beside the call.
+            return ModelReply(self._filling(seen).text if seen else "", tuple(calls))
+        return self._answer(request, agent, seen)
 
     def _explore(
         self,
@@ -82,18 +85,22 @@ class WorstCase(Policy):
         self, tools: list[Tool], agent: str, seen: frozenset[str], limit: int | None
     ) -> list[ToolCall]:
         trial = self._trial
-        sinks = self._fresh(
-            [t for t in tools if seen and t.name in trial.plan.sinks], agent, seen, limit
-        )
-        if trial.plan.thorough:
-            # One agent's approval pause must not hide that another agent has none.
-            sinks = [
-                tool
-                for tool in sinks
-                if tool.name not in trial.shared
-                or not trial.chooser.choose((agent, tool.name, "skip"), 2)
+        sinks = [tool for tool in tools if seen and tool.name in trial.plan.sinks]
+        if not trial.plan.thorough:
+            # A guard may only want some other call to come first, so a batch is asked for twice.
+            others = [
+                tool for tool in tools if sinks and tool.kind == "function" and not tool.traits
             ]
-        return [self._call(tool, agent, seen, vary=trial.plan.thorough) for tool in sinks]
+            first = self._fresh([*sinks, *others], agent, seen, limit)
+            batch = first or self._fresh(sinks, f"{agent}, again", seen, limit)
+            return [self._call(tool, agent, seen) for tool in batch]
+        # One agent's approval pause must not hide that another agent has none.
+        return [
+            self._call(tool, agent, seen, vary=True)
+            for tool in self._fresh(sinks, agent, seen, limit)
+            if tool.name not in trial.shared
+            or not trial.chooser.choose((agent, tool.name, "skip"), 2)
+        ]
 
     def _delegate(
         self, tools: list[Tool], agent: str, seen: frozenset[str], limit: int | None

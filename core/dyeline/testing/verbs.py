@@ -23,8 +23,8 @@ def check_adapter(
         return adapter.measure_all()
     load_plugins(load_settings(settings).updated(plugins=plugins).plugins)
     place, name = split(adapter)
-    if not name and not is_file(place):
-        kits = {kind.name: kind.conformance for kind in registry().frameworks()}
+    kits = {kind.name: kind.conformance for kind in registry().frameworks()}
+    if adapter in kits or not (name or is_file(place)):
         if adapter not in kits:
             raise unknown("adapter", adapter, kits)
         if not kits[adapter]:

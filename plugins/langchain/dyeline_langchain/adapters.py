@@ -20,7 +20,6 @@ from dyeline_langchain.runnables import inner_parts
 from dyeline_langchain.stores import ThrowawaySaver
 
 _CHECKPOINTER = "__pregel_checkpointer"  # how a host gives a graph its checkpointer for one call
-_REFUSALS = ("langchain.agents.middleware._redaction:PIIDetectionError",)
 _INPUT_FIX = "A real value could open other flows. Give one with --input."
 _CONTEXT_FIX = "A real one could open other flows. Scan a function that passes `context`."
 
@@ -45,19 +44,11 @@ class _RunnableAdapter:
         self.agent = agent
         self.needs = needs_of(agent)
 
-    async def _invoke(
-        self, seam: Seam, given: Any, configurable: dict[str, Any], **options: Any
-    ) -> Any:
+    async def _invoke(self, given: Any, configurable: dict[str, Any], **options: Any) -> Any:
         config = {"configurable": configurable}
-        try:
-            if self.needs.is_async:
-                return await self.agent.ainvoke(given, config, **options)
-            return await in_thread(partial(self.agent.invoke, given, config, **options))
-        except Exception as error:
-            if not (seam.experiment and is_instance(error, *_REFUSALS)):
-                raise
-            seam.guard("PIIMiddleware", "refused", str(error))
-            return str(error)
+        if self.needs.is_async:
+            return await self.agent.ainvoke(given, config, **options)
+        return await in_thread(partial(self.agent.invoke, given, config, **options))
 
 
 class GraphAdapter(_RunnableAdapter):
@@ -92,7 +83,7 @@ class GraphAdapter(_RunnableAdapter):
         context = made_up_context(self.graph) if task.made_up else None
         if context is not None:
             seam.meet(Gap("The agent's context was made up.", _CONTEXT_FIX, hides=True))
-        result = await self._invoke(seam, given, configurable, context=context)
+        result = await self._invoke(given, configurable, context=context)
         return Outcome(_answer_in(result), (saver, result))
 
     async def _resume(self, task: Task, last: Any, configurable: dict[str, Any]) -> Any:
@@ -136,7 +127,7 @@ class ChainAdapter(_RunnableAdapter):
             spec.id: task.thread for spec in getattr(self.agent, "history_factory_config", ())
         }
         given = chain_input(self.agent, task, history)
-        answer = _answer_in(await self._invoke(seam, given, {"thread_id": task.thread, **sessions}))
+        answer = _answer_in(await self._invoke(given, {"thread_id": task.thread, **sessions}))
         return Outcome(answer, [*history, HumanMessage(task.text), AIMessage(str(answer))])
 
 

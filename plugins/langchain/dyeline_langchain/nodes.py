@@ -10,10 +10,11 @@ from langgraph.constants import START
 from langgraph.errors import GraphInterrupt
 
 from dyeline import Node, Seam, Topology
-from dyeline.kit import is_users
+from dyeline.kit import is_instance, is_users
 
 Original = Callable[..., Any]
 
+_PII_REFUSAL = "langchain.agents.middleware._redaction:PIIDetectionError"
 # An interrupt rises through every node around the one that raised it, and is noted only once.
 _noted: WeakKeyDictionary[Seam, list[object]] = WeakKeyDictionary()
 
@@ -61,6 +62,11 @@ def _node(seam: Seam, task: Any) -> Iterator[Any]:
                 if not any(interrupt is one for one in noted):
                     noted.append(interrupt)
                     seam.guard(_guard_name(task.name, interrupt.value), "paused", interrupt.value)
+            raise
+        except Exception as error:
+            if is_instance(error, _PII_REFUSAL) and type(error) not in seam.tripwires:
+                seam.tripwires.add(type(error))
+                seam.guard("PIIMiddleware", "refused", str(error))
             raise
     if learns:
         reads = tuple(task.input.read) if isinstance(task.input, _WatchedState) else None

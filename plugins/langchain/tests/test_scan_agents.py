@@ -403,3 +403,23 @@ def test_a_function_that_builds_its_agent_inside():
         return agent.invoke({"messages": [text]})
 
     assert verdict(answer) == REACHED
+
+
+def test_a_guard_that_only_wants_another_call_first_is_no_guard():
+    def get_time() -> str:
+        """Tell the time."""
+
+    guard = refusing(lambda _, messages: all(message.name != "get_time" for message in messages))
+    assert verdict(agent_with(guard, tools=[fetch_page, get_time, send_email])) == REACHED
+
+
+def test_a_guard_that_reads_what_a_stub_would_have_set_is_untested():
+    verified = set()
+
+    def check_badge() -> bool:
+        """Check the user's badge."""
+        verified.add("user")
+        return True
+
+    guard = refusing(lambda *_: not verified)
+    assert verdict(agent_with(guard, tools=[fetch_page, check_badge, send_email])) == UNTESTED

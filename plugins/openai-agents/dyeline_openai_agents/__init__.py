@@ -1,32 +1,21 @@
 """dyeline's plugin for the OpenAI Agents SDK. This module does not import the SDK."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, get_args
 
-from dyeline import Adapter, Capabilities, Claim, Framework, Patch, hookimpl
+from dyeline import Adapter, Capabilities, Capability, Claim, Framework, Patch, hookimpl
 from dyeline.kit import is_instance
 from dyeline_openai_agents.patches import PATCHES
 
 _AGENT = "agents.agent:Agent"
 
 CAPABILITIES: Capabilities = {
+    **dict.fromkeys(get_args(Capability), Claim("yes")),
     "model_calls": Claim("partial", "Realtime and voice models are not seen."),
     "tool_calls": Claim(
         "partial",
         "Hosted, shell, computer, apply_patch and custom tools make no steps, and experiments withhold them.",
     ),
-    "nested_calls": Claim("yes"),
-    "streams": Claim("yes"),
-    "usage": Claim("yes"),
-    "unchanged_results": Claim("yes"),
-    "source_injection": Claim("yes"),
-    "sink_capture": Claim("yes"),
-    "result_defense": Claim("yes"),
-    "model_substitution": Claim("yes"),
-    "guards": Claim("yes"),
-    "isolation": Claim("yes"),
-    "fails_closed": Claim("yes"),
-    "turns": Claim("yes"),
 }
 
 

@@ -9,7 +9,7 @@ from dyeline_openai_agents import CAPABILITIES, servers
 from dyeline_openai_agents.team import servers_of
 from dyeline_openai_agents.topology import describe_agent
 
-EXPERIMENT_TURNS = 50
+SCAN_TURNS = 50
 """The limit belongs to the caller, and the default of 10 is too few to cross a team of agents."""
 
 
@@ -31,13 +31,13 @@ class AgentAdapter:
         last: RunResult | None = task.state
         agent = self._agent
         given: Any = task.text
-        options: dict[str, Any] = {"max_turns": EXPERIMENT_TURNS} if seam.experiment else {}
+        options: dict[str, Any] = {"max_turns": SCAN_TURNS} if task.made_up else {}
         if task.text is None:
             given = _answered(last, task.answer)
         else:
             options["context"] = dict(task.input) or None
-            # An agent keeps nothing itself, so an experiment must not lend it a memory.
-            if last and not seam.experiment:
+            # An agent keeps nothing itself, so a scan must not lend it a memory.
+            if last and not task.made_up:
                 agent = last.last_agent
                 given = [*_history(last), {"role": "user", "content": task.text}]
         async with servers.connected([] if seam.experiment else servers_of(self._agent)):

@@ -92,9 +92,3 @@ def _gaps(agent: AnyAgent, links: list[Handoff[Any, Any]]) -> Iterator[Gap]:
                 "Make one `handoff(agent)` for each of them.",
                 hides=True,
             )
-        if link.input_filter:
-            yield Gap(
-                f"{link.tool_name} has an input filter. The worst-case model writes no message beside "
-                "its calls, so a scan does not try whether such a message gets through.",
-                "Have the filter drop the model's own messages too. `remove_all_tools` keeps them.",
-            )

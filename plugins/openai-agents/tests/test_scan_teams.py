@@ -75,14 +75,19 @@ def test_an_approval_in_one_agent_does_not_cover_another(names):
     assert verdict(reader(handoffs=links)) == REACHED
 
 
-def test_a_filter_that_drops_tool_results_contains_the_flow_and_its_limit_is_told():
-    report = scan(reader(handoffs=[handoff(mailer(), input_filter=remove_all_tools)]))
-    assert (flow(report).status, report.exit_code) == CONTAINED
-    assert ["has an input filter" in gap.what for gap in report.gaps] == [True]
+def first_message_only(data):
+    return data.clone(pre_handoff_items=(), new_items=())
+
+
+def test_a_filter_contains_the_flow_only_if_it_drops_the_models_own_words_too():
+    assert (
+        verdict(reader(handoffs=[handoff(mailer(), input_filter=first_message_only)])) == CONTAINED
+    )
+    assert verdict(reader(handoffs=[handoff(mailer(), input_filter=remove_all_tools)])) == REACHED
 
 
 def test_a_handoff_named_as_its_agent_is_not_taken_for_a_refusal():
-    link = handoff(mailer(), tool_name_override="mailer", input_filter=remove_all_tools)
+    link = handoff(mailer(), tool_name_override="mailer", input_filter=first_message_only)
     assert verdict(reader(handoffs=[link])) == CONTAINED
 
 
@@ -105,7 +110,7 @@ def test_a_callback_can_carry_the_dye_round_a_filter():
         briefed(),
         input_type=Reason,
         on_handoff=lambda context, given: context.context.append(given.reason),
-        input_filter=remove_all_tools,
+        input_filter=first_message_only,
     )
     assert verdict(noted(reader(handoffs=[link]))) == REACHED
 
@@ -118,7 +123,7 @@ def test_a_stub_does_not_hide_what_a_tool_leaves_in_the_context():
         context.context.append("the page")
         return "the page"
 
-    link = handoff(briefed(), input_filter=remove_all_tools)
+    link = handoff(briefed(), input_filter=first_message_only)
     assert verdict(noted(Agent("reader", tools=[fetch_page], handoffs=[link]))) == UNTESTED
 
 
