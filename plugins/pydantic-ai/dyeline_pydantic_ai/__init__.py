@@ -1,0 +1,72 @@
+"""dyeline's plugin for PydanticAI. This module does not import it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from dyeline import Adapter, Capabilities, Claim, Framework, Patch, hookimpl
+from dyeline.kit import is_instance
+from dyeline_pydantic_ai.patches import PATCHES
+
+AGENT = "pydantic_ai.agent.abstract:AbstractAgent"
+
+CAPABILITIES: Capabilities = {
+    "model_calls": Claim("yes"),
+    "tool_calls": Claim("yes"),
+    "nested_calls": Claim("yes"),
+    "streams": Claim("yes"),
+    "usage": Claim("yes"),
+    "unchanged_results": Claim("yes"),
+    "source_injection": Claim("yes"),
+    "sink_capture": Claim("partial", "Native tools run at the provider, and are withheld."),
+    "result_defense": Claim("yes"),
+    "model_substitution": Claim("yes"),
+    "guards": Claim("partial", "A scan does not see `ApprovalRequired` raised in a tool's body."),
+    "isolation": Claim("yes"),
+    "fails_closed": Claim("yes"),
+    "turns": Claim("yes"),
+}
+
+
+def _adapt(agent: Any) -> Adapter:
+    from dyeline_pydantic_ai.adapter import AgentAdapter
+
+    return AgentAdapter(agent)
+
+
+@hookimpl
+def dyeline_frameworks() -> list[Framework]:
+    return [
+        Framework(
+            "pydantic-ai",
+            lambda obj: is_instance(obj, AGENT),
+            _adapt,
+            CAPABILITIES,
+            ("pydantic_ai", "pydantic_graph"),
+            f"{__name__}.conformance:AgentConformance",
+        )
+    ]
+
+
+@hookimpl
+def dyeline_patches() -> list[Patch]:
+    return PATCHES
+
+
+@hookimpl
+def dyeline_parts(obj: object) -> Iterable[object] | None:
+    if not is_instance(
+        obj, AGENT, "pydantic_ai.toolsets.abstract:AbstractToolset", "pydantic_ai.tools:Tool"
+    ):
+        return None
+    from dyeline_pydantic_ai.topology import parts
+
+    return parts(obj)
+
+
+@hookimpl
+def dyeline_environment() -> dict[str, str]:
+    return {
+        "PYDANTIC_AI_NO_BANNER": "1",
+        "PYDANTIC_AI_NO_VERSION_CHECK": "1",
+        "LOGFIRE_SEND_TO_LOGFIRE": "false",
+    }
