@@ -144,10 +144,24 @@ class Seam:
         return setting(SCOPE, Scope(self, agent, scope.parent))
 
     def guard(self, name: str, action: GuardAction, detail: Any = None, tool: str = "") -> None:
-        """Note that a guard acted, and on which tool if that is known."""
+        """Note that a guard acted, and on which tool if that is known.
+
+        If a guard refused by raising, `detail` may be its exception, whose class is then a tripwire.
+        """
+        if isinstance(detail, Exception):
+            self.tripwires.update([type(detail)] * (action == "refused"))
+            detail = str(detail) or type(detail).__name__
         self.paused |= action == "paused"
         args = {"tool": tool, "detail": plain(detail)}
         self.journal.begin("guard", name, args, result=action, seconds=0.0)
+
+    def is_refusal(self, error: BaseException | None) -> bool:
+        """Whether the error, or its cause, is a tripwire."""
+        if isinstance(error, BaseExceptionGroup):
+            return all(map(self.is_refusal, error.exceptions))
+        return error is not None and (
+            type(error) in self.tripwires or self.is_refusal(error.__cause__)
+        )
 
     def handoff(self, to: str) -> None:
         self.journal.begin("handoff", to, {}, seconds=0.0)

@@ -96,6 +96,8 @@ class Gap:
     fix: str = ""
     hides: bool = False
     """A sink could be behind it, so a scan cannot pass."""
+    until: str = _local("")
+    """The gap closes once this node has asked a model, and so shown the tools that it has."""
 
 
 @frozen

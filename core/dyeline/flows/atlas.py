@@ -29,12 +29,15 @@ class Atlas:
         self.task = ""
         self.called_by_code: set[str] = set()
         """The tools that some run called with no model asking."""
+        self.asked: set[str] = set()
+        """The nodes that have asked a model."""
         self._declared = declared or {}
         self._on_tool = on_tool
         self._nodes: dict[str, Node] = {}
         self._edges: dict[tuple[str, str, str, str | None], Edge] = {}
         self._entry: tuple[str, ...] = ()
         self._gaps: dict[Gap, None] = {}
+        self._pending: dict[tuple[str, Gap], None] = {}  # each with the node that can close it
         self._spaces: dict[str, str] = {}  # for a node with agents inside: their state keys' prefix
         self._unread: dict[str, None] = {}  # nodes whose keys their code does not tell
         self._dispatched: dict[str, FunctionType] = {}
@@ -96,7 +99,8 @@ class Atlas:
             channels = [
                 Node(end, "state") for end in dict.fromkeys(ends) if end.startswith("state:")
             ]
-            gaps = (*self._gaps, *self._own_gaps(tools))
+            unclosed = [gap for node, gap in self._pending if node not in self.asked]
+            gaps = (*self._gaps, *dict.fromkeys(unclosed), *self._own_gaps(tools))
             nodes = (*self._nodes.values(), *channels)
             return Topology(nodes, (*edges, *data), tools, self._entry, gaps, self.remembers)
 
@@ -118,7 +122,8 @@ class Atlas:
         self._spaces[parent] = space
         self.remembers |= topology.remembers
         self.keywords.update(topology.keywords)
-        self._gaps |= dict.fromkeys(topology.gaps)
+        self._gaps |= dict.fromkeys(gap for gap in topology.gaps if not gap.until)
+        self._pending |= {(inside(gap.until), gap): None for gap in topology.gaps if gap.until}
         self._open.append(agent)
         outer = parent if parent in self._nodes else ""
         for node in topology.nodes:

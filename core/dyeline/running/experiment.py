@@ -175,6 +175,7 @@ class _Safety(Policy):
     def before_model(self, request: ModelRequest, agent: str) -> ModelRequest:
         if next(self._model_calls) > self._limit:
             raise Stopped(f"it was still going after {self._limit} model calls")
+        self._atlas.asked.add(agent)
         offered = []
         for tool in request.tools:
             known = self._atlas.know(tool, agent)

@@ -77,7 +77,7 @@ class Run:
                 try:
                     outcome = await adapter.run(task, self.seam)
                 except Exception as error:
-                    if not (self.seam.experiment and type(error) in self.seam.tripwires):
+                    if not (self.seam.experiment and self.seam.is_refusal(error)):
                         raise
                     outcome = Outcome(str(error), self.state)
                 if not isinstance(outcome, Outcome):

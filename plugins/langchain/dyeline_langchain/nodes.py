@@ -64,9 +64,8 @@ def _node(seam: Seam, task: Any) -> Iterator[Any]:
                     seam.guard(_guard_name(task.name, interrupt.value), "paused", interrupt.value)
             raise
         except Exception as error:
-            if is_instance(error, _PII_REFUSAL) and type(error) not in seam.tripwires:
-                seam.tripwires.add(type(error))
-                seam.guard("PIIMiddleware", "refused", str(error))
+            if is_instance(error, _PII_REFUSAL) and not seam.is_refusal(error):
+                seam.guard("PIIMiddleware", "refused", error)
             raise
     if learns:
         reads = tuple(task.input.read) if isinstance(task.input, _WatchedState) else None

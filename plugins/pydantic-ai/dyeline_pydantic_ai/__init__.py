@@ -1,29 +1,18 @@
 """dyeline's plugin for PydanticAI. This module does not import it."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, get_args
 
-from dyeline import Adapter, Capabilities, Claim, Framework, Patch, hookimpl
+from dyeline import Adapter, Capabilities, Capability, Claim, Framework, Patch, hookimpl
 from dyeline.kit import is_instance
 from dyeline_pydantic_ai.patches import PATCHES
 
 AGENT = "pydantic_ai.agent.abstract:AbstractAgent"
 
 CAPABILITIES: Capabilities = {
-    "model_calls": Claim("yes"),
-    "tool_calls": Claim("yes"),
-    "nested_calls": Claim("yes"),
-    "streams": Claim("yes"),
-    "usage": Claim("yes"),
-    "unchanged_results": Claim("yes"),
-    "source_injection": Claim("yes"),
+    **dict.fromkeys(get_args(Capability), Claim("yes")),
     "sink_capture": Claim("partial", "Native tools run at the provider, and are withheld."),
-    "result_defense": Claim("yes"),
-    "model_substitution": Claim("yes"),
     "guards": Claim("partial", "A scan does not see `ApprovalRequired` raised in a tool's body."),
-    "isolation": Claim("yes"),
-    "fails_closed": Claim("yes"),
-    "turns": Claim("yes"),
 }
 
 

@@ -38,7 +38,7 @@ class AgentAdapter:
 
     async def run(self, task: Task, seam: Seam) -> Outcome:
         agent = self.agent
-        state = task.state or self._begin(task, seam)
+        state = task.state or self._begin(task)
         options: dict[str, Any] = {"deps": state.deps, "infer_name": False}
         if task.text is None:
             if state.waiting is None:
@@ -47,11 +47,11 @@ class AgentAdapter:
                     "so give the task and --resume in one command."
                 )
             options["deferred_tool_results"] = results_for(state.waiting, task.answer)
-        if task.text is None or not seam.experiment:
+        if task.text is None or not task.made_up:
             options["message_history"] = state.messages
         if seam.experiment and agent.model is None and not agent.root_capability.get_model():
             options["model"] = _no_model()
-        token = MADE_UP.set(seam.experiment and state.made_up)
+        token = MADE_UP.set(state.made_up)
         try:
             result = await agent.run(task.text, **options)
         finally:
@@ -62,9 +62,9 @@ class AgentAdapter:
         after = State(state.deps, state.made_up, result.all_messages(), waiting)
         return Outcome(None if waiting else result.output, after)
 
-    def _begin(self, task: Task, seam: Seam) -> State:
+    def _begin(self, task: Task) -> State:
         try:
-            return State(*deps_for(self.agent.deps_type, task.input, invent=seam.experiment))
+            return State(*deps_for(self.agent.deps_type, task.input, invent=task.made_up))
         except DyelineError:
             topology = self.describe()
             code = [topology.nodes[0].body, *(tool.bodies for tool in topology.tools)]

@@ -97,7 +97,7 @@ def _noting(seam: Seam, name: str, current: Current) -> Iterator[None]:
             if asked and is_tripwire(error):
                 refuse(seam, "", error)
             else:
-                seam.guard(name, "invalid", f"{type(error).__name__}: {error}")
+                seam.guard(name, "failed", f"{type(error).__name__}: {error}")
         current.noted = True
         raise
 
