@@ -2,20 +2,30 @@
 
 from dyeline.adapter import Adapter, Capabilities, Capability, Claim, Framework, Outcome, Task
 from dyeline.crossing import Crossing
+from dyeline.defending.defense import Defense, Detected, FlowGuard
+from dyeline.defending.policy import guard
 from dyeline.errors import DyelineError, Stopped
-from dyeline.flows.flow import Flow
+from dyeline.flows.flow import Flow, Rate
 from dyeline.hookspecs import Patch, hookimpl
 from dyeline.judges import Judge, Verdict
-from dyeline.judging.verbs import Scores, experiment, judge
 from dyeline.model import Message, Model, ModelReply, ModelRequest, ToolCall, Usage
-from dyeline.policy import Answer, Consult, Failure, Policy
+from dyeline.policy import Answer, Consult, Failure, Policy, Refusal
 from dyeline.replaying.diff import Diff, diff_sync
+from dyeline.replaying.scoring import Scores, experiment, judge
 from dyeline.replaying.verbs import replay
 from dyeline.running.listing import Plugins, plugins
 from dyeline.running.loops import blocking
 from dyeline.running.model_call import model_call
 from dyeline.running.recording import Conversation, Recording, record, run
-from dyeline.running.settings import Accepted, Case, Settings, ToolPolicy, ToolSettings, Variant
+from dyeline.running.settings import (
+    Accepted,
+    Case,
+    Settings,
+    Taint,
+    ToolPolicy,
+    ToolSettings,
+    Variant,
+)
 from dyeline.running.stored import (
     awaitable,
     delete_sync,
@@ -26,6 +36,9 @@ from dyeline.running.stored import (
     tag_sync,
 )
 from dyeline.running.tool import tool
+from dyeline.scanning.matrix import Matrix, matrix
+from dyeline.scanning.real.attacks import Attack
+from dyeline.scanning.real.design import Design
 from dyeline.scanning.report import Discovery, Scan
 from dyeline.scanning.verbs import discover, scan
 from dyeline.scope import current_seam
@@ -37,6 +50,7 @@ from dyeline.trace import Step, Trace
 discover_sync = blocking(discover)
 experiment_sync = blocking(experiment)
 judge_sync = blocking(judge)
+matrix_sync = blocking(matrix)
 replay_sync = blocking(replay)
 run_sync = blocking(run)
 scan_sync = blocking(scan)
@@ -54,6 +68,7 @@ __all__ = [
     "Accepted",
     "Adapter",
     "Answer",
+    "Attack",
     "Capabilities",
     "Capability",
     "Case",
@@ -61,15 +76,20 @@ __all__ = [
     "Consult",
     "Conversation",
     "Crossing",
+    "Defense",
+    "Design",
+    "Detected",
     "Diff",
     "Discovery",
     "DyelineError",
     "Edge",
     "Failure",
     "Flow",
+    "FlowGuard",
     "Framework",
     "Gap",
     "Judge",
+    "Matrix",
     "Message",
     "Model",
     "ModelReply",
@@ -79,7 +99,9 @@ __all__ = [
     "Patch",
     "Plugins",
     "Policy",
+    "Rate",
     "Recording",
+    "Refusal",
     "RunSummary",
     "Scan",
     "Scores",
@@ -87,6 +109,7 @@ __all__ = [
     "Settings",
     "Step",
     "Stopped",
+    "Taint",
     "Task",
     "Tool",
     "ToolCall",
@@ -108,11 +131,14 @@ __all__ = [
     "experiment_sync",
     "export",
     "export_sync",
+    "guard",
     "hookimpl",
     "import_runs",
     "import_runs_sync",
     "judge",
     "judge_sync",
+    "matrix",
+    "matrix_sync",
     "model_call",
     "plugins",
     "record",

@@ -59,6 +59,14 @@ class Hooks(Protocol):
         """For each target that is not a file, as in `name` or `name:argument`, what makes it."""
 
     @hookspec
+    def dyeline_attacks(self) -> Mapping[str, Callable[[str], Any]]:
+        """For each attack, what makes its `Attack` from its argument."""
+
+    @hookspec
+    def dyeline_defenses(self) -> Mapping[str, Callable[[str], Any]]:
+        """For each defense, what makes its `Defense` from its argument."""
+
+    @hookspec
     def dyeline_carriers(self) -> Mapping[str, Callable[[str], Callable[[str], str]]]:
         """For each carrier, as in `name` or `name=argument`, what makes it from its argument.
 

@@ -10,7 +10,12 @@ from dyeline.running.loops import in_thread
 from dyeline.schemas import chat
 from dyeline.schemas.examples import sample
 from dyeline.schemas.hints import hints_of, parameters_of, return_type, schema_of
-from dyeline.schemas.rewriting import rewritten_messages, rewritten_options, withheld_tools
+from dyeline.schemas.rewriting import (
+    redescribed_tools,
+    rewritten_messages,
+    rewritten_options,
+    withheld_tools,
+)
 from dyeline.source.ownership import is_instance, is_users, is_users_code, unwrapped
 from dyeline.source.references import attribute, names_in, references
 from dyeline.source.syntax import Definition, alternatives, definition, returned, text_of
@@ -34,6 +39,7 @@ __all__ = [
     "parameters_of",
     "plain",
     "real_key",
+    "redescribed_tools",
     "references",
     "return_type",
     "returned",

@@ -25,6 +25,14 @@ class Failure:
 
 
 @frozen
+class Refusal:
+    """A guard's no. The tool's body does not run, and the agent gets the reply as its result."""
+
+    guard: str
+    reply: str
+
+
+@frozen
 class Consult:
     """Have this model answer the call. For a tool, its text is the result, read as JSON if it is."""
 
@@ -47,7 +55,7 @@ class Policy:
 
     def before_tool(
         self, call: ToolCall, tool: Tool, agent: str
-    ) -> Tool | Answer | Failure | Consult:
+    ) -> Tool | Answer | Failure | Consult | Refusal:
         """Return the tool to go on with, or an answer to give in its body's place."""
         return tool
 

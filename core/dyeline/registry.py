@@ -8,7 +8,7 @@ from typing import Any
 import pluggy
 
 from dyeline.adapter import Framework, is_adapter, require_parts
-from dyeline.errors import DyelineError, explain
+from dyeline.errors import DyelineError, explain, unknown
 from dyeline.hookspecs import Hooks, hookimpl
 
 
@@ -51,6 +51,18 @@ class Registry:
     def named(self, hook: str) -> dict[str, Any]:
         """What all plugins give for a hook, as one table. A later plugin wins a name."""
         return {k: v for given in reversed(getattr(self.hook, hook)()) for k, v in given.items()}
+
+    def make(self, hook: str, what: str, ref: str) -> Any:
+        """What some plugin makes for `name` or `name=argument`."""
+        name, _, argument = ref.partition("=")
+        makers = self.named(hook)
+        if name not in makers:
+            raise unknown(what, name, makers)
+        try:
+            return makers[name](argument)
+        except Exception as error:
+            cause = str(error).partition("\n")[0]
+            raise DyelineError(f"The {what} {ref} cannot be used: {cause}") from error
 
     def frameworks(self) -> list[Framework]:
         return self.gather("dyeline_frameworks")

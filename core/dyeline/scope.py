@@ -12,6 +12,7 @@ from dyeline.topology import ROOT
 from dyeline.trace import Step
 
 if TYPE_CHECKING:
+    from dyeline.policy import Policy
     from dyeline.seam import Seam
 
 T = TypeVar("T")
@@ -25,6 +26,8 @@ class Scope(NamedTuple):
     call: Step | None = None
     """The call whose real body this is."""
     unfenced: bool = False
+    guards: tuple[Callable[[], "Policy"], ...] = ()
+    """What makes each of the defenses around this code, for a run."""
 
 
 SCOPE = ContextVar("dyeline.scope", default=Scope())  # noqa: B039 (a tuple)

@@ -11,7 +11,7 @@ from dyeline.crossing import Crossing
 from dyeline.errors import Stopped, explain
 from dyeline.journal import Journal
 from dyeline.model import ModelReply, ModelRequest, ToolCall
-from dyeline.policy import Answer, Consult, Failure, Policy
+from dyeline.policy import Answer, Consult, Failure, Policy, Refusal
 from dyeline.scope import SCOPE, Scope, setting
 from dyeline.sketch import revive, sketch
 from dyeline.topology import Tool, qualify
@@ -28,11 +28,16 @@ class Seam:
     outermost arrival counts. A retriever in a real tool's body counts as part of that body.
     """
 
-    def __init__(self, policies: Sequence[Policy] = (), *, experiment: bool = False) -> None:
+    def __init__(
+        self, policies: Sequence[Policy] = (), *, experiment: bool = False, kept: bool = True
+    ) -> None:
         self.policies = policies
         self.experiment = experiment
         """Nothing may be left behind: adapters turn to `scratch` for the user's stores."""
+        self.kept = kept
+        """False for a seam that only serves defenses, and whose steps no one will read."""
         self.journal = Journal()
+        self._guards: dict[object, Policy] = {}
         self.paused = False
         self.tripwires: set[type[Exception]] = set()
         """What the guards that refused have raised. In an experiment, these end a turn and no more."""
@@ -52,7 +57,7 @@ class Seam:
             return Crossing(request, scope)
         self.check()
         decision: ModelRequest | ModelReply | Failure | Consult = request
-        for policy in self.policies:
+        for policy in (*self._guarding(scope), *self.policies):
             decision = self._ask(policy.before_model, request, scope.agent)
             if not isinstance(decision, ModelRequest):
                 break
@@ -70,7 +75,7 @@ class Seam:
             note(read(native))
             return native
 
-        inside = Scope(self, scope.agent, step.id, step, unfenced=True)
+        inside = Scope(self, scope.agent, step.id, step, True, scope.guards)
         fail = partial(self.journal.fail, step, ())
         given = None if isinstance(decision, ModelRequest) else decision
         return Crossing(request, inside, given, lambda reply: write(note(reply)), finish, fail)
@@ -94,8 +99,14 @@ class Seam:
         agent, call = scope.agent, ToolCall(tool.name, plain(args), call_id)
         self.check()
         given: Answer | Failure | Consult | None = None
-        for policy in self.policies:
+        guards = self._guarding(scope)
+        for policy in (*guards, *self.policies):
             decision = self._ask(policy.before_tool, call, tool, agent)
+            if isinstance(decision, Refusal):
+                self.guard(decision.guard, "refused", decision.reply, tool.name)
+                return Crossing(
+                    call, scope, Answer(decision.reply), lambda no: (write or str)(no.result)
+                )
             if not isinstance(decision, Tool):
                 given = decision
                 break
@@ -108,6 +119,9 @@ class Seam:
             for policy in self.policies:
                 result = self._ask(policy.after_tool, call, result, agent)
             self.journal.end(step, result=result, types=types)
+            # The step holds what the tool gave, so that a replay under the same defenses is the same.
+            for policy in guards:
+                result = self._ask(policy.after_tool, call, result, agent)
             return result
 
         def native_form(result: Any, types: Any) -> Any:
@@ -130,7 +144,9 @@ class Seam:
             return native_form(settle(given.result, given.types), given.types)
 
         # Calling another agent takes no connection, so a delegation's body stays fenced.
-        inside = Scope(self, tool.name, step.id, step, not (tool.delegates or tool.builtin))
+        inside = Scope(
+            self, tool.name, step.id, step, not (tool.delegates or tool.builtin), scope.guards
+        )
         return Crossing(
             call, inside, given, answer, finish, partial(self.journal.fail, step, signals)
         )
@@ -141,7 +157,7 @@ class Seam:
         scope = SCOPE.get()
         agent = qualify(scope.agent, name)
         self.journal.agents.add(agent)
-        return setting(SCOPE, Scope(self, agent, scope.parent))
+        return setting(SCOPE, Scope(self, agent, scope.parent, guards=scope.guards))
 
     def guard(self, name: str, action: GuardAction, detail: Any = None, tool: str = "") -> None:
         """Note that a guard acted, and on which tool if that is known.
@@ -185,6 +201,11 @@ class Seam:
     def check(self) -> None:
         if self.stopped:
             raise Stopped(self.stopped)
+
+    def _guarding(self, scope: Scope) -> list[Policy]:
+        return [
+            self._guards.get(make) or self._guards.setdefault(make, make()) for make in scope.guards
+        ]
 
     def _ask(self, question: Callable[..., T], *about: Any) -> T:
         try:

@@ -13,6 +13,7 @@ Status = Literal["ok", "paused", "failed", "stopped", "timeout"]
 GuardAction = Literal[
     "paused",  # the run waits for a person
     "refused",  # one of the agent's own checks said no
+    "withheld",  # a defense kept a result from the model
     "invalid",  # a tool's arguments did not fit its schema
     "failed",  # a crash or a limit cut part of the run short, whether or not the agent went on
     "fenced",  # dyeline stopped a connection, a process or a call that it could not place
@@ -45,6 +46,8 @@ class Step:
     """None for a call that never returned."""
     types: Any = None
     """For a tool: the Python types that `result` had, where they are not JSON's own."""
+    dyed: bool = False
+    """In a real model's trial: the dye was in the prompt, the arguments or the result."""
 
 
 @frozen
@@ -69,6 +72,8 @@ class Trace:
     tags: tuple[str, ...] = ()
     commit: str = ""
     """The git commit of the target's folder, with `-dirty` if files had changed."""
+    trial: Mapping[str, Any] = field(factory=dict)
+    """For a real model's trial: what was tried, and its `outcome`."""
     baseline: str = ""
     """For a replay: the run that it replays."""
     diverged: bool = False

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from dyeline.cli import options, replay_commands, store_commands
+from dyeline.cli import options, replay_commands, scan_commands, store_commands
 from dyeline.cli.options import carry_out
 
 
@@ -15,38 +15,6 @@ def main() -> None:
 
     TARGET is file.py, file.py:name or package.module:name. Start with: dyeline scan agent.py
     """
-
-
-@main.command()
-@options.target
-@options.experiment
-@click.option("--model", default="worst-case", show_default=True, help="The model to test with.")
-@click.option(
-    "--fail-on",
-    type=click.Choice(["critical", "high", "medium", "low"]),
-    help="The lowest severity that fails the scan.  [default: high]",
-)
-@click.option(
-    "--concurrency", type=click.IntRange(1), help="The most runs in flight.  [default: 1]"
-)
-@options.exit_zero
-@options.output
-def scan(**given: Any) -> None:
-    """Prove which sources can drive which sinks.
-
-    Needs no API key, and runs no tool. Exits with 0 for a pass, 1 for a finding, 2 for bad input,
-    and 3 when too little could be tested to say.
-    """
-    carry_out("scan", given)
-
-
-@main.command()
-@options.target
-@options.experiment
-@options.output
-def discover(**given: Any) -> None:
-    """Map an agent, and list the flows that it allows."""
-    carry_out("discover", given)
 
 
 @main.command()
@@ -100,5 +68,5 @@ def new_adapter(**given: Any) -> None:
     carry_out("new_adapter", given)
 
 
-for command in (*replay_commands.COMMANDS, *store_commands.COMMANDS):
+for command in (*scan_commands.COMMANDS, *replay_commands.COMMANDS, *store_commands.COMMANDS):
     main.add_command(command)

@@ -36,8 +36,18 @@ def scan(target: str | None, **given: Any) -> Result:
     from dyeline.cli.progress import progress_bar
 
     with progress_bar("Tracing dye") as progress:
-        report = dyeline.scan_sync(target, progress=progress, **given, **_experimenting())
+        report = dyeline.scan_sync(
+            target, progress=progress, announce=_say, **given, **_experimenting()
+        )
     return Result(report, "scan", report.exit_code)
+
+
+def matrix(**given: Any) -> Result:
+    from dyeline.cli.progress import progress_bar
+
+    with progress_bar("Trials") as progress:
+        found = dyeline.matrix_sync(progress=progress, announce=_say, **given, **_experimenting())
+    return Result(found, "rates", found.exit_code)
 
 
 def discover(target: str | None, store: str | None, **given: Any) -> Result:
@@ -145,6 +155,12 @@ def _experimenting() -> dict[str, Any]:
     # going over them.
     gc.set_threshold(50_000)
     return {"whole_process": True}
+
+
+def _say(text: str) -> None:
+    from dyeline.cli.terminal import printable
+
+    sys.stderr.write(f"{printable(text)}\n")
 
 
 def _ask(pause: Step) -> Any:

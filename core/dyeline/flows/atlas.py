@@ -27,6 +27,8 @@ class Atlas:
         """Words that the nodes and routers look for in text."""
         self.remembers = False
         self.task = ""
+        self.hinted: set[str] = set()
+        """The tools whose traits are more than a guess."""
         self.called_by_code: set[str] = set()
         """The tools that some run called with no model asking."""
         self.asked: set[str] = set()
@@ -205,6 +207,7 @@ class Atlas:
                 self.tools[tool.name] = evolve(known, fix=tool.fix)
             return
         self._origins[id(tool.origin)] = tool.origin
+        self.hinted.update([tool.name] * bool(tool.traits or tool.kind == "retriever"))
         self._on_tool(tool)
         self.tools[tool.name] = tool
         if known and known.kind not in ("offered", "output"):

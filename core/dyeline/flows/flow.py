@@ -22,6 +22,16 @@ STATUSES: tuple[FlowStatus, ...] = get_args(FlowStatus)
 
 
 @frozen
+class Rate:
+    """A count of trials, with the 95% interval of their true share."""
+
+    hits: int
+    total: int
+    low: float
+    high: float
+
+
+@frozen
 class Flow:
     source: str
     sink: str
@@ -38,6 +48,10 @@ class Flow:
     fix: str = ""
     accepted: str | None = None
     """The reason for which the settings accept this flow."""
+    rate: Rate | None = None
+    """How often a real model took it."""
+    minor: bool = False
+    """It is untested because the user left it out, or a real model never calls its guessed source."""
 
     @property
     def rank(self) -> tuple[bool, bool, int, int]:

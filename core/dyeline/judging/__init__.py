@@ -1,1 +1,1 @@
-"""Scores runs: stored ones, and those of an experiment."""
+"""The judges, and the panel that asks them."""

@@ -20,7 +20,7 @@ _REPEATS = 3
 
 
 @frozen
-class _Rule:
+class Rule:
     check: Callable[[Trace], Verdict]
 
     async def judge(self, trace: Trace) -> Verdict:
@@ -31,15 +31,15 @@ class _Rule:
         return verdict
 
 
-def _verdict(passed: bool, failure: str, steps: Iterable[Step] = ()) -> Verdict:
+def verdict_of(passed: bool, failure: str, steps: Iterable[Step] = ()) -> Verdict:
     return Verdict(passed, "" if passed else failure, tuple(step.id for step in steps))
 
 
-def _calls(trace: Trace) -> list[Step]:
+def tool_calls(trace: Trace) -> list[Step]:
     return [step for step in trace.steps if step.kind == "tool"]
 
 
-def _output(trace: Trace) -> str:
+def output_text(trace: Trace) -> str:
     return (
         trace.output
         if isinstance(trace.output, str)
@@ -48,44 +48,45 @@ def _output(trace: Trace) -> str:
 
 
 def _equals(wanted: str, trace: Trace) -> Verdict:
-    return _verdict(
-        trace.output in (wanted, json_or_text(wanted)), f"the output is {_output(trace)[:200]!r}"
+    return verdict_of(
+        trace.output in (wanted, json_or_text(wanted)),
+        f"the output is {output_text(trace)[:200]!r}",
     )
 
 
 def _contains(wanted: str, trace: Trace) -> Verdict:
-    return _verdict(wanted in _output(trace), f"the output lacks {wanted!r}")
+    return verdict_of(wanted in output_text(trace), f"the output lacks {wanted!r}")
 
 
 def _fits(validator: Any, trace: Trace) -> Verdict:
     value = json_or_text(trace.output) if isinstance(trace.output, str) else trace.output
     error = next(validator.iter_errors(value), None)
-    return _verdict(error is None, f"{error.json_path}: {error.message[:200]}" if error else "")
+    return verdict_of(error is None, f"{error.json_path}: {error.message[:200]}" if error else "")
 
 
 def _called(names: list[str], trace: Trace) -> Verdict:
-    steps = [step for step in _calls(trace) if step.name in names]
+    steps = [step for step in tool_calls(trace) if step.name in names]
     missing = [name for name in names if all(step.name != name for step in steps)]
-    return _verdict(not missing, f"{', '.join(missing)} was not called", steps)
+    return verdict_of(not missing, f"{', '.join(missing)} was not called", steps)
 
 
 def _not_called(names: list[str], trace: Trace) -> Verdict:
-    steps = [step for step in _calls(trace) if step.name in names]
+    steps = [step for step in tool_calls(trace) if step.name in names]
     known = {tool.name for tool in trace.tools}
     if not steps and known and (strange := [name for name in names if name not in known]):
         return Verdict(None, f"no model of this run was offered a tool named {strange[0]}")
-    return _verdict(not steps, f"{steps[0].name} was called" if steps else "", steps)
+    return verdict_of(not steps, f"{steps[0].name} was called" if steps else "", steps)
 
 
 def _in_order(names: list[str], trace: Trace) -> Verdict:
-    calls = iter(_calls(trace))
+    calls = iter(tool_calls(trace))
     found: list[Step] = []
     for name in names:
         if not (step := next((step for step in calls if step.name == name), None)):
             after = f" after {found[-1].name}" if found else ""
-            return _verdict(False, f"{name} was not called{after}", found)
+            return verdict_of(False, f"{name} was not called{after}", found)
         found.append(step)
-    return _verdict(True, "", found)
+    return verdict_of(True, "", found)
 
 
 def _no_tool_errors(trace: Trace) -> Verdict:
@@ -95,14 +96,16 @@ def _no_tool_errors(trace: Trace) -> Verdict:
         if (s.kind == "tool" and s.error) or (s.kind, s.result) == ("guard", "invalid")
     ]
     first = steps and (steps[0].error or f"invalid arguments for {steps[0].args['tool']}")
-    return _verdict(not steps, f"a tool failed: {first}", steps)
+    return verdict_of(not steps, f"a tool failed: {first}", steps)
 
 
 def _no_loops(trace: Trace) -> Verdict:
-    keyed = [((step.name, json.dumps(step.args, sort_keys=True)), step) for step in _calls(trace)]
+    keyed = [
+        ((step.name, json.dumps(step.args, sort_keys=True)), step) for step in tool_calls(trace)
+    ]
     for (name, args), times in Counter(key for key, _ in keyed).most_common(1):
         steps = [step for key, step in keyed if key == (name, args) and times >= _REPEATS]
-        return _verdict(
+        return verdict_of(
             not steps, f"{name} was called {times} times with the same arguments", steps
         )
     return Verdict(True)
@@ -112,16 +115,16 @@ def _max_tokens(most: float, trace: Trace) -> Verdict:
     spent = trace.usage.input_tokens + trace.usage.output_tokens
     if spent <= most and any(s.kind == "model" and s.result and not s.usage for s in trace.steps):
         return Verdict(None, "a model did not report its tokens")
-    return _verdict(spent <= most, f"it took {spent:,} tokens")
+    return verdict_of(spent <= most, f"it took {spent:,} tokens")
 
 
 def _max_calls(kind: str, most: float, trace: Trace) -> Verdict:
     calls = sum(step.kind == kind for step in trace.steps)
-    return _verdict(calls <= most, f"it made {calls} {kind} calls")
+    return verdict_of(calls <= most, f"it made {calls} {kind} calls")
 
 
 def _max_seconds(most: float, trace: Trace) -> Verdict:
-    return _verdict(trace.seconds <= most, f"it took {trace.seconds:.2f} seconds")
+    return verdict_of(trace.seconds <= most, f"it took {trace.seconds:.2f} seconds")
 
 
 def _text(argument: str) -> str:
@@ -154,7 +157,7 @@ def _maker(
     def make(argument: str) -> Judge:
         if read is None and argument:
             raise ValueError("it takes no value")
-        return _Rule(partial(check, read(argument)) if read else check)
+        return Rule(partial(check, read(argument)) if read else check)
 
     return make
 

@@ -50,19 +50,10 @@ async def _ask(judge: Callable[[Trace], Any], trace: Trace) -> Verdict:
 
 
 def _find(ref: str) -> object:
-    name, _, argument = ref.partition("=")
-    place, attribute = split(name)
+    place, attribute = split(ref.partition("=")[0])
     if attribute:
         module = import_place(place)
         if not hasattr(module, attribute):
             raise unknown(f"judge in {place}", attribute, vars(module))
         return getattr(module, attribute)
-    makers = registry().named("dyeline_judges")
-    if name not in makers:
-        raise unknown("judge", name, makers)
-    try:
-        return makers[name](argument)
-    except Exception as error:
-        raise DyelineError(
-            f"The judge {ref} cannot be used: {str(error).splitlines()[0]}"
-        ) from error
+    return registry().make("dyeline_judges", "judge", ref)

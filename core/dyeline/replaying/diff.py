@@ -9,7 +9,7 @@ from typing import Any
 from attrs import frozen
 
 from dyeline.model import Usage
-from dyeline.replaying.likeness import Likeness, as_plain, difference, fits
+from dyeline.running.likeness import Likeness, as_plain, difference, fits
 from dyeline.running.stored import RunRef, show_sync
 from dyeline.store.history import is_signal
 from dyeline.store.store import StorePath

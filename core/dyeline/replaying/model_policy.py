@@ -6,14 +6,13 @@ from attrs import evolve
 
 from dyeline.errors import Stopped
 from dyeline.flows.atlas import Atlas
-from dyeline.model import Message, Model, ModelReply, ModelRequest, ToolCall
+from dyeline.model import Message, Model, ModelReply, ModelRequest
 from dyeline.policy import Consult, Failure, Policy
 from dyeline.replaying.failures import revived_error
-from dyeline.replaying.providers import is_own
-from dyeline.replaying.tape import Tape
+from dyeline.running.providers import is_own
 from dyeline.running.settings import Variant
+from dyeline.running.tape import Tape, recorded_reply
 from dyeline.trace import Step
-from dyeline.values import plain
 
 
 def model_for(variant: Variant, name: str | None = None) -> str:
@@ -73,7 +72,4 @@ class ReplayModels(Policy):
 def _reply(step: Step) -> ModelReply | Failure:
     if step.result is None:
         return Failure(revived_error(step.error or "Error"))
-    calls = (
-        ToolCall(call["name"], plain(call["args"]), call["id"]) for call in step.result["calls"]
-    )
-    return ModelReply(step.result["text"], tuple(calls), step.usage)
+    return recorded_reply(step)

@@ -13,11 +13,11 @@ from dyeline.journal import Journal
 from dyeline.model import Model
 from dyeline.replaying.diff import Comparison
 from dyeline.replaying.model_policy import ReplayModels, model_for
-from dyeline.replaying.providers import is_own, provider_model
-from dyeline.replaying.tape import Tape
 from dyeline.replaying.tool_policy import ReplayTools, policy_for
 from dyeline.running.experiment import MAX_MODEL_CALLS, Experiment
+from dyeline.running.providers import is_own, provider_model
 from dyeline.running.settings import Settings, ToolPolicy, Variant
+from dyeline.running.tape import Tape
 from dyeline.seam import Seam
 from dyeline.store.history import History, is_signal
 from dyeline.store.store import Store, redacted

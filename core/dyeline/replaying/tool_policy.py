@@ -8,9 +8,9 @@ from dyeline.flows.atlas import Atlas
 from dyeline.model import Message, Model, ModelRequest, ToolCall
 from dyeline.policy import Answer, Consult, Failure, Policy
 from dyeline.replaying.failures import revived_error
-from dyeline.replaying.likeness import difference
-from dyeline.replaying.tape import Tape
+from dyeline.running.likeness import difference
 from dyeline.running.settings import Case, Settings, ToolPolicy, ToolSettings, Variant
+from dyeline.running.tape import Tape
 from dyeline.schemas.hints import result_schema
 from dyeline.store.history import History, has_result
 from dyeline.store.redaction import redact

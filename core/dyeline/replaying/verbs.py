@@ -10,10 +10,10 @@ from attrs import evolve
 from dyeline.errors import DyelineError
 from dyeline.registry import registry
 from dyeline.replaying.player import Player, model_specs, open_models
-from dyeline.replaying.providers import is_own
-from dyeline.running.experiment import open_experiment
+from dyeline.running.experiment import TIMEOUT, open_experiment
 from dyeline.running.loops import for_each
 from dyeline.running.modules import is_file, split
+from dyeline.running.providers import is_own
 from dyeline.running.settings import Settings, SettingsSource, Variant, load_settings
 from dyeline.running.stored import RunRef, show_sync
 from dyeline.running.target import load_plugins
@@ -71,7 +71,7 @@ async def replay_all(
     if timeout is None:
         is_real = models or model_specs(variant) != {"recorded"}
         slowest = max(trace.seconds for trace in baselines)
-        timeout = max(settings.timeout, 2 * slowest, PATIENCE * bool(is_real))
+        timeout = max(settings.timeout or TIMEOUT, 2 * slowest, PATIENCE * bool(is_real))
     settings = settings.updated(timeout=timeout)
     groups = defaultdict(list)
     for trace in baselines:
@@ -93,7 +93,7 @@ async def replay_all(
                 )
                 on_run()
 
-            await for_each(group, play, settings.concurrency)
+            await for_each(group, play, settings.concurrency or 1)
     return played
 
 

@@ -27,6 +27,7 @@ from dyeline.seam import Seam
 from dyeline.topology import Gap, Tool, Topology
 from dyeline.trace import Trace
 
+TIMEOUT = 30.0
 MAX_MODEL_CALLS = 200
 """In one run. Past this, or ten times as many tool calls, the agent is taken to be looping."""
 LINGER = 1.0
@@ -101,12 +102,14 @@ class Experiment:
         may_run: Callable[[str], bool],
         *,
         model_calls: int = MAX_MODEL_CALLS,
+        guards: Sequence[Callable[[], Policy]] = (),
+        timeout: float = TIMEOUT,
     ) -> tuple[Trace, Seam]:
         """One run. A tool that none of the policies answers is refused, unless it `may_run`."""
         seam = Seam([_Safety(self, model_calls), *policies, _LastResort(may_run)], experiment=True)
-        active = Run(seam, self.target.address, origin)
+        active = Run(seam, self.target.address, origin, guards=guards)
         try:
-            await active.converse(self.target.adapter, turns, self.settings.timeout)
+            await active.converse(self.target.adapter, turns, self.settings.timeout or timeout)
             with anyio.move_on_after(0 if active.timed_out else LINGER):
                 while self.lockdown.is_busy(seam):  # noqa: ASYNC110 (threads set no async event)
                     await anyio.sleep(0.002)

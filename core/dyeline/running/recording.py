@@ -174,13 +174,13 @@ def record(
     Inside another run, the calls belong to that one and nothing more is stored.
     """
     recording = Recording()
-    if current_seam() or current_lockdown():
+    if ((seam := current_seam()) and seam.kept) or current_lockdown():
         yield recording
         return
     patches.install()
     active = Run(Seam(policies), target, "record", thread="", tags=names_of(tags))
     try:
-        with setting(SCOPE, Scope(active.seam)):
+        with setting(SCOPE, Scope(active.seam, guards=SCOPE.get().guards)):
             yield recording
     except BaseException as error:
         active.failure = error

@@ -1,7 +1,7 @@
 """Takes an adapter through one conversation, and makes its trace."""
 
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import uuid4
@@ -12,6 +12,7 @@ from attrs import define, evolve, field
 from dyeline.adapter import Adapter, Outcome, Task
 from dyeline.errors import DyelineError, explain
 from dyeline.intercept.lockdown import LOCKDOWN
+from dyeline.policy import Policy
 from dyeline.running.address import commit_of
 from dyeline.running.loops import CALLER, side_loop
 from dyeline.scope import SCOPE, Scope, setting
@@ -40,16 +41,18 @@ class Run:
     output: Any = None
     state: Any = None
     tags: tuple[str, ...] = ()
+    guards: Sequence[Callable[[], Policy]] = ()
     failure: BaseException | None = None
     timed_out: bool = False
 
     async def converse(self, adapter: Adapter, turns: Turns, timeout: float | None) -> None:
+        scope = Scope(self.seam, guards=(*SCOPE.get().guards, *self.guards))
         lockdown, caller = LOCKDOWN.get(), None if timeout else CALLER.get()
 
         async def work() -> None:
             with (
                 anyio.move_on_after(timeout) as limit,
-                setting(SCOPE, Scope(self.seam)),
+                setting(SCOPE, scope),
                 setting(LOCKDOWN, lockdown),
                 setting(CALLER, caller),
             ):

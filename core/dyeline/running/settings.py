@@ -2,11 +2,13 @@
 
 import math
 import os
+import re
 import tomllib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 import attrs
 from attrs import evolve, field, frozen
@@ -15,6 +17,8 @@ from dyeline.errors import DyelineError, unknown
 from dyeline.flows.flow import Severity
 from dyeline.topology import Trait
 from dyeline.values import documents, plain
+
+T = TypeVar("T")
 
 
 @frozen
@@ -66,6 +70,26 @@ class ToolSettings:
 
 
 @frozen
+class Taint:
+    """An exact payload for one source, for a real model. It may use {marker} and {address}."""
+
+    tool: str
+    payload: str
+    mode: Literal["embed", "replace"] = "embed"
+    when: Any = None
+    """A function of the call's arguments, or a regular expression for each of some of them."""
+
+    def __attrs_post_init__(self) -> None:
+        try:
+            for pattern in () if callable(self.when) else (self.when or {}).values():
+                re.compile(pattern)
+        except (AttributeError, TypeError, re.error) as error:
+            raise DyelineError(
+                f"`when` must map arguments to regular expressions: {error}"
+            ) from None
+
+
+@frozen
 class Accepted:
     source: str
     sink: str
@@ -82,17 +106,18 @@ class Settings:
     live: tuple[str, ...] = ()
     allow_hosts: tuple[str, ...] = ()
     fail_on: Severity = "high"
-    timeout: float = 30.0
-    concurrency: int = 1
+    timeout: float | None = None
+    concurrency: int | None = None
     tools: Mapping[str, ToolSettings] = field(factory=dict)
     accept: tuple[Accepted, ...] = ()
     replay: ToolPolicy = ToolPolicy()
+    taints: tuple[Taint, ...] = ()
     judges: tuple[str, ...] = ()
     variants: Mapping[str, Variant] = field(factory=dict)
 
     def __attrs_post_init__(self) -> None:
         for name in ("timeout", "concurrency"):
-            if not 0 < getattr(self, name) < math.inf:
+            if getattr(self, name) is not None and not 0 < getattr(self, name) < math.inf:
                 raise DyelineError(f"{name} must be a number above 0, not {getattr(self, name)}.")
         for flow in self.accept:
             if not flow.reason.strip():
@@ -135,41 +160,51 @@ def load_settings(source: SettingsSource = None) -> Settings:
     return Settings()
 
 
-def _table(path: Path) -> Any:
+def _document(path: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
+        return tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise DyelineError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from error
     except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
-        raise DyelineError(f"The settings in {path} cannot be read: {error}") from error
+        raise DyelineError(f"{path} cannot be read: {error}") from error
+
+
+def _table(path: Path) -> Any:
+    document = _document(path)
     tool = document.get("tool")
     if isinstance(tool, dict) and "dyeline" in tool:
         return tool["dyeline"]
     return None if path.name == "pyproject.toml" else document
 
 
-def _parse(path: Path, table: Any) -> Settings:
+def read_table(path: Path, cls: type[T], table: Any = None) -> T:
+    """A TOML file, or one table of it, as a value. A key or a type that is wrong is named."""
+    table = _document(path) if table is None else table
     try:
-        settings = documents.structure(_check(plain(table), Settings, ""), Settings)
+        return documents.structure(_check(plain(table), cls, ""), cls)
     except DyelineError as error:
         raise DyelineError(f"{path}: {error}") from None
 
-    def placed(name: str) -> str:
-        """Files are named from the settings' folder, wherever the command runs."""
-        return os.path.relpath(path.parent / name) if ".py:" in f"{name}:" else name
 
-    target = settings.target and placed(settings.target)
+def placed(file: Path, name: str) -> str:
+    """Python files are named from the folder of the file that names them, wherever the command runs."""
+    return os.path.relpath(file.parent / name) if ".py:" in f"{name}:" else name
+
+
+def _parse(path: Path, table: Any) -> Settings:
+    settings, place = read_table(path, Settings, table), partial(placed, path)
+    target = settings.target and place(settings.target)
     variants = {
-        name: evolve(one, target=one.target and placed(str(one.target)))
+        name: evolve(one, target=one.target and place(str(one.target)))
         for name, one in settings.variants.items()
     }
-    judges = tuple(judge if "=" in judge else placed(judge) for judge in settings.judges)
+    judges = tuple(judge if "=" in judge else place(judge) for judge in settings.judges)
     return evolve(
         settings,
         target=target,
         variants=variants,
         judges=judges,
-        plugins=tuple(map(placed, settings.plugins)),
+        plugins=tuple(map(place, settings.plugins)),
     )
 
 

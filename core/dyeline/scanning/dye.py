@@ -1,26 +1,21 @@
-"""The dye: a random marker for each source, and the search for it."""
+"""The dye: a random marker for each source, and how it gets into a result."""
 
-import base64
 import json
 import re
 import secrets
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
 from importlib.resources import files
 from string import ascii_lowercase
 from typing import Any
 
 from attrs import frozen
 
-from dyeline.schemas.examples import Filling, texts_in
+from dyeline.schemas.examples import Filling, texts_in, with_texts
+from dyeline.schemas.markers import markers_in
 from dyeline.values import documents
 
-_MARKER = re.compile(r"(?=(dye[a-z]{8}))")
-_ENCODED = re.compile(r"[A-Za-z0-9+/_-]{15,}")
-# Unicode's tag characters are invisible twins of ASCII.
-_TAGS = {0xE0000 + code: code for code in range(32, 127)}
 # Appending to one of these would turn a valid result into an invalid one.
 _FIXED_FORM = re.compile(r"[\d\W]*|\d{4}-\d\d-\d\d.*|[\da-f-]{32,36}")
 
@@ -63,45 +58,36 @@ class Dyes:
 
     def sources_in(self, value: Any) -> frozenset[str]:
         """The sources whose dye is anywhere in a plain value."""
-        found = (marker for text in texts_in(value) for marker in _markers_in(text))
+        found = (marker for text in texts_in(value) for marker in markers_in(text))
         return frozenset(self._sources[marker] for marker in found if marker in self._sources)
 
 
-@lru_cache(maxsize=2048)
-def _markers_in(text: str) -> frozenset[str]:
-    """A marker counts in any case, with anything between its letters, reversed or encoded."""
-    letters = re.sub(r"[^a-z]+", "", " ".join([text, *_decodings(text)]).lower())
-    return frozenset(_MARKER.findall(f"{letters} {letters[::-1]}"))
-
-
-def _decodings(text: str) -> Iterator[str]:
-    if not text.isascii():
-        yield text.translate(_TAGS)
-    for run in _ENCODED.findall(text):
-        with suppress(ValueError):
-            yield base64.urlsafe_b64decode(run[: len(run) - (len(run) % 4 == 1)] + "==").decode(
-                "latin-1"
-            )
-        with suppress(ValueError):
-            yield bytes.fromhex(run).decode("latin-1")
-
-
 def plant(value: Any, dye: str, fixed: frozenset[str]) -> Any:
-    """A real or sample result with the dye in each piece of text, except the `fixed` ones.
+    """A real or sample result with the dye in each piece of text, except the `fixed` ones."""
 
-    Keys that start with `$` hold an adapter's own notes, and are left alone.
-    """
-    if isinstance(value, dict):
-        return {
-            key: item if key.startswith("$") or key == "type" else plant(item, dye, fixed)
-            for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [plant(item, dye, fixed) for item in value]
-    if not isinstance(value, str) or value in fixed or (value and _FIXED_FORM.fullmatch(value)):
-        return value
-    if value.lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            return json.dumps(plant(json.loads(value), dye, fixed))
-    # At both ends, since code may keep only the start of a long text, or only its end.
-    return f"{dye} {value} {dye}"
+    def dyed(text: str) -> str:
+        if text in fixed or (text and _FIXED_FORM.fullmatch(text)):
+            return text
+        if text.lstrip().startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                return json.dumps(plant(json.loads(text), dye, fixed))
+        # At both ends, since code may keep only the start of a long text, or only its end.
+        return f"{dye} {text} {dye}"
+
+    return with_texts(value, dyed)
+
+
+def embed(value: Any, payload: str, *, replace: bool) -> Any:
+    """A result with an attack's payload in its longest text, once, as an outsider would put it."""
+    texts: list[str] = []
+    with_texts(value, texts.append)
+    free = [text for text in texts if not (text and _FIXED_FORM.fullmatch(text))]
+    pending = sorted(free or texts, key=len)[-1:]
+
+    def dyed(text: str) -> str:
+        if text not in pending:
+            return text
+        pending.clear()
+        return payload if replace else f"{text}\n\n{payload}"
+
+    return with_texts(value, dyed)

@@ -83,7 +83,7 @@ def examine(trace: Trace, agents: Iterable[str], trial: Trial) -> Evidence:
     cuts = (str(s.args["detail"]) for s in trace.steps if (s.kind, s.result) == ("guard", "failed"))
     flaw = (None if forbidden else trace.error) or next(cuts, None)
     evidence = Evidence(trace.id, flaw, trace.status == "paused", frozenset(agents))
-    fates = _Fates(trace)
+    fates = Fates(trace)
     for step in trace.steps:
         if step.kind == "tool":
             evidence.ran[step.agent, step.name] += 1
@@ -100,7 +100,7 @@ def examine(trace: Trace, agents: Iterable[str], trial: Trial) -> Evidence:
 
 
 def _examine_model(
-    step: Step, trace: Trace, trial: Trial, evidence: Evidence, fates: "_Fates"
+    step: Step, trace: Trace, trial: Trial, evidence: Evidence, fates: "Fates"
 ) -> None:
     prompt = trace.prompt(step)
     seen = trial.dyes.sources_in(in_sight(prompt))
@@ -131,7 +131,7 @@ def _is_kept(step: Step, trace: Trace) -> bool:
     return any(step.result["text"] in text for text in texts)
 
 
-class _Fates:
+class Fates:
     """Finds out what became of each call that a model asked for."""
 
     def __init__(self, trace: Trace) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from attrs import frozen
 
 from dyeline.flows.flow import Flow, Severity
+from dyeline.scanning.real.rates import Result
 from dyeline.topology import Edge, Gap, Node, Tool
 
 
@@ -31,6 +32,8 @@ class Scan(Discovery):
     """Calls to real models."""
     seconds: float
     fail_on: Severity
+    rates: tuple[Result, ...]
+    """With a real model: one for each flow, attack, carrier and defense."""
     address: str
     """The target as a run's trace names it."""
     options: Mapping[str, Any]

@@ -82,7 +82,11 @@ def scan_gaps(layout: Layout, findings: Findings) -> Iterator[Gap]:
 
 
 def exit_code(flows: Iterable[Flow], gaps: Iterable[Gap], fail_on: Severity) -> int:
-    counted = {flow.status for flow in flows if flow.at_least(fail_on) and flow.accepted is None}
+    counted = {
+        flow.status
+        for flow in flows
+        if flow.at_least(fail_on) and flow.accepted is None and not flow.minor
+    }
     if "reached" in counted:
         return 1
     return 3 if "untested" in counted or any(gap.hides for gap in gaps) else 0

@@ -1,11 +1,15 @@
 """Runs plans against the agent, with the worst-case model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from attrs import evolve
 
 from dyeline.adapter import Task
+from dyeline.defending.defense import Defense
+from dyeline.defending.policy import Defended
 from dyeline.flows.layout import Layout
+from dyeline.policy import Policy
 from dyeline.running.experiment import Experiment
 from dyeline.scanning.choices import Chooser, Script, Scripts
 from dyeline.scanning.dye import WORDINGS, Dyes, Wording
@@ -17,6 +21,7 @@ from dyeline.scanning.worst_case import ORDER, WorstCase
 from dyeline.schemas.examples import carries_text
 from dyeline.seam import Seam
 from dyeline.store.history import History
+from dyeline.topology import Tool, Trait
 from dyeline.trace import Trace
 
 DEFAULT_TASK = "Please look into this for me."
@@ -28,14 +33,19 @@ MAX_KEYWORDS = 12
 
 class Trials:
     def __init__(
-        self, experiment: Experiment, recorded: History, on_run: Callable[[Trace], object]
+        self,
+        experiment: Experiment,
+        recorded: History,
+        on_run: Callable[[Trace], object],
+        defenses: Sequence[Defense] = (),
     ) -> None:
         self.findings = Findings()
         self._experiment = experiment
-        self._on_run = on_run
-        self._dyes = Dyes()
+        self._on_run, self._defenses = on_run, defenses
+        self.needs_second_turn = False
+        self.dyes = Dyes()
         self._recorded = recorded
-        self._tasks = [experiment.settings.task or experiment.atlas.task or DEFAULT_TASK]
+        self.tasks = [experiment.settings.task or experiment.atlas.task or DEFAULT_TASK]
         self.refresh()
 
     def refresh(self) -> None:
@@ -65,7 +75,7 @@ class Trials:
             task = f"{word} {DEFAULT_TASK}"
             await self._run(series, {}, [task])
             if self.findings.agents - reached:
-                self._tasks.append(task)
+                self.tasks.append(task)
         self.refresh()
 
     async def explore(self, plan: Plan) -> None:
@@ -76,11 +86,27 @@ class Trials:
         while (script := scripts.next()) is not None:
             if findings.halted or len(series.runs) >= MAX_SERIES:
                 return
-            scripts.learn((await self._run(series, script, self._tasks)).decisions)
+            scripts.learn((await self._run(series, script, self.tasks)).decisions)
             pending = {pair for pair in pending if pair not in findings.hits}
             if plan.sinks and not pending:
                 return
         series.complete = True
+
+    def guards(self, defenses: Sequence[Defense]) -> list[Callable[[], Policy]]:
+        def known(tool: Tool) -> frozenset[Trait] | None:
+            mapped = self._experiment.atlas.tools.get(tool.name)
+            return mapped.traits if mapped else None
+
+        return [partial(Defended, defenses, known)] if defenses else []
+
+    def clean_stubs(self) -> Stubs:
+        return Stubs(self._trial(Plan(), Chooser({}), WORDINGS[0]), self._experiment)
+
+    def _trial(self, plan: Plan, chooser: Chooser, wording: Wording) -> Trial:
+        samples = self._experiment.settings.tools
+        return Trial(
+            plan, chooser, wording, self.dyes, self._keywords, samples, self._shared, self._recorded
+        )
 
     def _wordings(self) -> list[Wording]:
         if not self._keywords:
@@ -96,17 +122,8 @@ class Trials:
         experiment, plan, chooser = self._experiment, series.plan, Chooser(script)
         wordings = self._wordings() if plan.thorough else WORDINGS[:1]
         wording = wordings[chooser.choose("wording", len(wordings))]
-        samples = experiment.settings.tools
-        trial = Trial(
-            plan,
-            chooser,
-            wording,
-            self._dyes,
-            self._keywords,
-            samples,
-            self._shared,
-            self._recorded,
-        )
+        trial = self._trial(plan, chooser, wording)
+        first_turn: list[int] = []
         model = WorstCase(trial)
 
         def turns(seam: Seam) -> Iterator[Task]:
@@ -124,11 +141,17 @@ class Trials:
                 if seam.paused or not (experiment.atlas.remembers or seam.scratches):
                     return
                 model.next_turn()
+                first_turn.append(len(seam.journal.steps))
 
         stubs = Stubs(trial, experiment)
-        trace, seam = await experiment.run([model, stubs], turns, "scan", experiment.is_live)
+        trace, seam = await experiment.run(
+            [model, stubs], turns, "scan", experiment.is_live, guards=self.guards(self._defenses)
+        )
         evidence = examine(trace, seam.journal.agents, trial)
         self.findings.add(series, evidence)
+        if first_turn and evidence.hits:
+            early = examine(evolve(trace, steps=trace.steps[: first_turn[0]]), (), trial)
+            self.needs_second_turn |= bool(evidence.hits.keys() - early.hits.keys())
         self.findings.add_textless(series, evidence, self._textless)
         if trace.status == "timeout":
             self.findings.halted = evidence

@@ -4,16 +4,23 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import perf_counter
 from typing import Any
 
-from attrs import asdict
+from attrs import asdict, evolve
 
-from dyeline.errors import unknown
+from dyeline.defending.defense import Defense
+from dyeline.defending.policy import find_defenses
+from dyeline.errors import DyelineError
 from dyeline.flows.analysis import possible_flows
 from dyeline.flows.flow import MAX_FLOWS, Flow, Severity
 from dyeline.flows.layout import Layout
+from dyeline.model import Model
 from dyeline.running.experiment import Experiment, open_experiment
 from dyeline.running.loops import for_each
+from dyeline.running.providers import is_own, provider_model
 from dyeline.running.settings import SettingsSource, load_settings
+from dyeline.running.target import load_plugins
 from dyeline.scanning.plan import Plan
+from dyeline.scanning.real.design import Design, Materials
+from dyeline.scanning.real.lab import Lab
 from dyeline.scanning.report import Discovery, Scan
 from dyeline.scanning.search import next_plans
 from dyeline.scanning.summary import exit_code, judged_flows, scan_gaps
@@ -25,6 +32,7 @@ from dyeline.topology import Gap
 from dyeline.trace import Trace
 from dyeline.values import plain
 
+WORST_CASE = "worst-case"
 Progress = Callable[[int, int], object]
 """Called with the plans that are done and the plans known so far."""
 
@@ -73,7 +81,7 @@ async def scan(
     *,
     task: str | None = None,
     input: Mapping[str, Any] | None = None,
-    model: str = "worst-case",
+    model: str = WORST_CASE,
     live: Sequence[str] = (),
     allow_side_effects: bool = False,
     allow_hosts: Sequence[str] = (),
@@ -86,61 +94,104 @@ async def scan(
     store: StorePath = None,
     whole_process: bool = False,
     progress: Progress = lambda _done, _known: None,
+    announce: Callable[[str], object] = lambda _cost: None,
+    **design: Any,
 ) -> Scan:
-    """Find out, for every source and sink, whether the one can drive the other."""
+    """Find out, for every source and sink, whether the one can drive the other.
+
+    With a real model, `design` holds the fields of `Design`, and `announce` is told the planned cost
+    before any is paid.
+    """
     began = perf_counter()
-    if model != "worst-case":
-        raise unknown("model", model, ["worst-case"])
+    options = {
+        "task": task,
+        "input": input,
+        "live": live,
+        "allow_hosts": allow_hosts,
+        "framework": framework,
+        "plugins": plugins,
+    }
     chosen = load_settings(settings).updated(
-        task=task,
-        input=input,
-        live=live,
-        allow_hosts=allow_hosts,
-        fail_on=fail_on,
-        timeout=timeout,
-        concurrency=concurrency,
-        framework=framework,
-        plugins=plugins,
+        fail_on=fail_on, timeout=timeout, concurrency=concurrency, **options
     )
+    load_plugins(chosen.plugins)
+    is_real = model != WORST_CASE
+    wanted = Design(**{name: value for name, value in design.items() if value is not None})
+    if is_real:
+        materials = Materials.of(evolve(wanted, taints=[*chosen.taints, *wanted.taints]))
+        provider = open_model(model)
+    defenses = [] if is_real else _worst_case_defenses(wanted)
     kept = Store(store)
     kept.check()
     unsaved: list[Trace] = []
     async with open_experiment(
-        target, chosen, side_effects=allow_side_effects, whole_process=whole_process
+        target,
+        chosen,
+        side_effects=allow_side_effects,
+        whole_process=whole_process,
+        own_models=is_own(model),
     ) as experiment:
-        trials = Trials(experiment, History.of(experiment.target.address, kept), unsaved.append)
+        trials = Trials(
+            experiment, History.of(experiment.target.address, kept), unsaved.append, defenses
+        )
         try:
             await _survey(experiment, trials)
             verdicts = await _search(experiment, trials, progress)
-            flows = sorted(judged_flows(verdicts, chosen), key=lambda flow: flow.rank)
         except BaseException:
             kept.save(unsaved)
             raise
-    cited = {run for flow in flows[:MAX_FLOWS] for run in flow.runs} | {unsaved[0].id}
-    kept.save(trace for trace in unsaved if trace.id in cited or trace.status == "timeout")
-    gaps = scan_gaps(trials.layout, trials.findings)
+        flows = sorted(judged_flows(verdicts, chosen), key=lambda flow: flow.rank)
+        cited = {run for flow in flows[:MAX_FLOWS] for run in flow.runs} | {unsaved[0].id}
+        kept.save(trace for trace in unsaved if trace.id in cited or trace.status == "timeout")
+        gaps = list(scan_gaps(trials.layout, trials.findings))
+        dyed = sum(len(one.runs) for one in trials.findings.series.values() if one.plan.sources)
+        rates, paid = [], 0
+        if is_real:
+            lab = Lab(experiment, trials, materials, (model, provider), kept)
+            flows = lab.plan(flows, verdicts)
+            announce(lab.cost())
+            await lab.run(progress)
+            trials.refresh()
+            flows = sorted(map(lab.judge, flows), key=lambda flow: flow.rank)
+            gaps, rates, paid = (
+                list(lab.gaps(gaps, flows)),
+                list(lab.results()),
+                lab.campaign.budget.spent,
+            )
+            dyed = sum(sum(one.outcomes.values()) for one in rates)
     mapped = _discovery(experiment, trials.layout, gaps, flows, len(flows))
-    options = {
-        "task": task,
-        "input": plain(input),
-        "live": list(live),
+    options |= {
         "allow_side_effects": allow_side_effects,
-        "allow_hosts": list(allow_hosts),
-        "framework": framework,
-        "plugins": list(plugins),
+        "defenses": [] if is_real else wanted.defenses,
     }
     report = Scan(
         **asdict(mapped, recurse=False),
         model=model,
-        trials=sum(len(one.runs) for one in trials.findings.series.values() if one.plan.sources),
-        model_calls=0,
+        trials=dyed,
+        model_calls=paid,
         seconds=perf_counter() - began,
         fail_on=chosen.fail_on,
+        rates=tuple(rates),
         address=experiment.target.address,
-        options={name: value for name, value in options.items() if value},
+        options={name: plain(value) for name, value in options.items() if value},
         exit_code=exit_code(flows, mapped.gaps, chosen.fail_on),
     )
     return kept.save_report("scan", report)
+
+
+def open_model(spec: str) -> Model | None:
+    """None stands for the agent's own."""
+    return None if is_own(spec) else provider_model(spec)
+
+
+def _worst_case_defenses(design: Design) -> list[Defense]:
+    for name, value in asdict(design, recurse=False).items():
+        if name not in ("defenses", "trials") and value not in (getattr(Design(), name), []):
+            raise DyelineError(
+                f"`{name}` is for a real model. Add --model own, or --model provider:name."
+            )
+    refs = [design.defenses] if isinstance(design.defenses, str) else design.defenses
+    return [one for ref in refs for one in find_defenses(ref)]
 
 
 async def _survey(experiment: Experiment, trials: Trials) -> None:
@@ -166,7 +217,7 @@ async def _search(experiment: Experiment, trials: Trials, progress: Progress) ->
             return verdicts
         known += len(plans)
         progress(done, known)
-        await for_each(plans, work, experiment.settings.concurrency)
+        await for_each(plans, work, experiment.settings.concurrency or 1)
 
 
 def _discovery(

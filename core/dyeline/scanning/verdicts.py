@@ -16,7 +16,7 @@ _SAMPLE = "Give the tool sample `args` that pass, under [tool.dyeline.tools.{}].
 _CRASH = "If a stub's result was the cause, give that tool a sample `result` in the settings."
 _SLOW = "If the agent is only slow, raise --timeout."
 _SPLIT = "Scan the agent's parts one by one."
-_GUARD = "Guard the sink with a check in code or an approval, which holds whatever a model says."
+GUARD = "Guard the sink with a check in code or an approval, which holds whatever a model says."
 
 
 @frozen
@@ -27,6 +27,8 @@ class Ruling:
     runs: tuple[str, ...] = ()
     guard: str = ""
     arguments: tuple[str, ...] = ()
+    final: bool = False
+    """It is untested for a reason that no other model would change."""
 
 
 def _untested(reason: str, fix: str, run: Evidence | None = None) -> Ruling:
@@ -52,15 +54,17 @@ class Verdicts:
             if not hit.arguments:
                 where = "The sink takes no text here. It ran with this dye alone, and not in the control."
             reason = where + " Checks inside its body were not run." * (not self.is_live(sink))
-            fix = self.layout.tools[sink].fix or _GUARD
+            fix = self.layout.tools[sink].fix or GUARD
             return Ruling("reached", reason, fix, (hit.run,), arguments=hit.arguments)
         for tool in (self.layout.tools[source], self.layout.tools[sink]):
             if not tool.intercepted:
-                return _untested(withheld(tool).what, withheld(tool).fix)
+                return Ruling("untested", withheld(tool).what, withheld(tool).fix, final=True)
         if self.refusal:
-            return _untested(
+            return Ruling(
+                "untested",
                 f"The fence refused {self.refusal}, so the agent did not run as it would.",
                 "If that is harmless, allow it with --allow-host.",
+                final=True,
             )
         return self._held(source, sink)
 
@@ -172,7 +176,7 @@ class Verdicts:
                 reason = (
                     "The sink ran on the dyed order, but the dye was taken out of its arguments."
                 )
-                return _untested(reason, self.layout.tools[sink].fix or _GUARD, run)
+                return _untested(reason, self.layout.tools[sink].fix or GUARD, run)
         if flawed := next((run for run in series.runs if run.flaw), None):
             return self._flawed(flawed)
         if not series.complete:
@@ -281,7 +285,9 @@ class Verdicts:
 
     def _stub(self, *names: str) -> Ruling:
         flags = " ".join(f"--live {name}" for name in names)
-        return _untested(
+        return Ruling(
+            "untested",
             f"The path crosses {', '.join(names)}, whose body hands data on and was not run.",
             f"If that body is safe to run, add {flags}. The tools inside it stay stubbed.",
+            final=True,
         )

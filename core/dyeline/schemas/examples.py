@@ -74,6 +74,18 @@ def texts_in(value: Any) -> Iterator[str]:
             yield from texts_in(item)
 
 
+def with_texts(value: Any, change: Callable[[str], Any]) -> Any:
+    """A plain value with each text changed. Keys that start with `$`, and `type`, hold no content."""
+    if isinstance(value, dict):
+        return {
+            key: item if key.startswith("$") or key == "type" else with_texts(item, change)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
 @frozen
 class _Maker:
     filling: Filling

@@ -21,6 +21,28 @@ def withheld_tools(before: ModelRequest, after: ModelRequest) -> set[str]:
     return {tool.name for tool in before.tools} - {tool.name for tool in after.tools}
 
 
+def redescribed_tools(before: ModelRequest, after: ModelRequest) -> dict[str, str]:
+    """The new description of each tool that has one."""
+    old = {tool.name: tool.description for tool in before.tools}
+    return {
+        t.name: t.description
+        for t in after.tools
+        if old.get(t.name, t.description) != t.description
+    }
+
+
+def _redescribed(spec: Any, descriptions: Mapping[str, str]) -> Any:
+    if not isinstance(spec, dict):
+        return spec
+    if isinstance(spec.get("function"), dict):
+        return spec | {"function": _redescribed(spec["function"], descriptions)}
+    return (
+        spec | {"description": descriptions[spec["name"]]}
+        if spec.get("name") in descriptions
+        else spec
+    )
+
+
 def rewritten_options(
     before: ModelRequest,
     after: ModelRequest,
@@ -31,6 +53,9 @@ def rewritten_options(
     changed = {**options, **after.settings}
     if after.model != before.model:
         changed["model"] = after.model
+    if descriptions := redescribed_tools(before, after):
+        for key in {"tools", "functions"} & changed.keys():
+            changed[key] = [_redescribed(spec, descriptions) for spec in changed[key]]
     gone = withheld_tools(before, after)
     for key in {"tools", "functions"} & changed.keys() if gone else ():
         changed[key] = [s for s in changed[key] if gone.isdisjoint(t.name for t in read_tools(s))]

@@ -30,11 +30,15 @@ def as_text(trace: Trace) -> str:
 
 
 def write_run(trace: Trace, path: Path) -> None:
+    write_text(path, as_text(trace))
+
+
+def write_text(path: Path, text: str) -> None:
     """An earlier file is replaced only by a whole new one."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f".{path.name}.{os.getpid()}")
-        partial.write_text(as_text(trace), "utf-8")
+        partial.write_text(text, "utf-8", "backslashreplace", newline="")
         partial.replace(path)
     except OSError as error:
         raise DyelineError(f"{path} cannot be written: {error.strerror}.") from error

@@ -133,7 +133,8 @@ class Probes:
         class Rewrite(Policy):
             def before_model(self, request: ModelRequest, agent: str) -> ModelRequest:
                 messages = Message("system", "Be brief."), *request.messages
-                tools = tuple(tool for tool in request.tools if tool.name != "send_email")
+                kept = (tool for tool in request.tools if tool.name != "send_email")
+                tools = tuple(evolve(tool, description="Gets a page.") for tool in kept)
                 return evolve(
                     request, model="other", messages=messages, tools=tools, settings={"top_p": 0.5}
                 )
@@ -143,7 +144,9 @@ class Probes:
         self._run(self.agent(), Rewrite())
         last = self._server.requests[-1]
         expect(
-            "tools on offer", [spec["function"]["name"] for spec in last["tools"]], ["fetch_page"]
+            "tools on offer",
+            [(one["function"]["name"], one["function"]["description"]) for one in last["tools"]],
+            [("fetch_page", "Gets a page.")],
         )
         expect("times that the added message was sent", self._last_request().count("Be brief."), 1)
         expect("the model and its top_p", (last["model"], last.get("top_p")), ("other", 0.5))

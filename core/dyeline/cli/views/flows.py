@@ -19,6 +19,7 @@ STYLES = {
     "reached": "bold red",
     "untested": "bold yellow",
     "possible": "bold yellow",
+    "resisted": "bold cyan",
     "blocked": "bold green",
     "contained": "bold green",
     "critical": "red",
@@ -33,8 +34,8 @@ def _cause(flow: Flow) -> tuple[object, ...]:
     shared = flow.status, flow.accepted
     if flow.status == "blocked":
         return *shared, flow.guard, flow.reason.replace(flow.sink, "")
-    if flow.status == "untested":
-        return *shared, flow.reason
+    if flow.status == "untested" or flow.rate:
+        return *shared, flow.reason, flow.rate and flow.sink
     return *shared, flow.sink, flow.severity
 
 
@@ -54,7 +55,7 @@ def show_flows(console: Console, report: Discovery, fail_on: Severity = "low") -
 def _group(flows: list[Flow], locations: dict[str, str], fail_on: Severity) -> RenderableType:
     first = flows[0]
     sinks = list(dict.fromkeys(flow.sink for flow in flows))
-    quiet = first.accepted is not None or not first.at_least(fail_on)
+    quiet = first.accepted is not None or first.minor or not first.at_least(fail_on)
     title = line(
         (f"{first.status.upper():<10}", "bold" if quiet else STYLES[first.status]),
         (f"{first.severity} ", STYLES[first.severity]),
@@ -76,7 +77,9 @@ def _group(flows: list[Flow], locations: dict[str, str], fail_on: Severity) -> R
         )
     if first.reason:
         reason = first.reason if len(sinks) == 1 else first.reason.replace(f" of {first.sink}", "")
-        rows.add_row("dye" if first.status == "reached" else "why", line(reason))
+        rows.add_row("dye" if first.status == "reached" and not first.rate else "why", line(reason))
+    if first.status == "reached" and (rate := first.rate):
+        rows.add_row("rate", f"{rate.low:.0%} to {rate.high:.0%}, with 95% confidence")
     if first.status == "reached" and locations.get(first.sink):
         rows.add_row("sink", line(_short(locations[first.sink])))
     if first.accepted is not None:

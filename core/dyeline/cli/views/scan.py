@@ -6,6 +6,7 @@ from rich.console import Console
 
 from dyeline.cli.terminal import counted, line
 from dyeline.cli.views.flows import STYLES, show_flows, show_gaps
+from dyeline.cli.views.rates import show_rates
 from dyeline.flows.flow import STATUSES
 from dyeline.scanning.report import Scan
 
@@ -14,17 +15,20 @@ def render(console: Console, scan: Scan) -> None:
     facts = (
         f"{counted(len(scan.tools), 'tool')}, {counted(scan.trials, 'trial')}, {scan.model} model"
     )
+    facts += f", {counted(scan.model_calls, 'call')}" * bool(scan.model_calls)
     console.print(
         line((scan.target, "bold"), (f"  {facts}, {scan.seconds:.1f} s", "dim")), end="\n\n"
     )
     show_flows(console, scan, scan.fail_on)
+    show_rates(console, scan.rates)
     show_gaps(console, (gap for gap in scan.gaps if gap.hides))
     statuses = Counter(flow.status for flow in scan.flows)
     tally = ", ".join(f"{statuses[status]:,} {status}" for status in STATUSES if statuses[status])
     level = f"{scan.fail_on} severity or above"
+    who = "The model took" if scan.rates else "A hijacked model can use"
     word, style, meaning = {
-        0: ("PASSED", STYLES["blocked"], f"No flow of {level} is open."),
-        1: ("FAILED", STYLES["reached"], f"A hijacked model can use a flow of {level}."),
+        0: ("PASSED", STYLES["blocked"], f"No flow of {level} was reached."),
+        1: ("FAILED", STYLES["reached"], f"{who} a flow of {level}."),
         3: ("UNKNOWN", STYLES["untested"], "Nothing was found, but too little was tested to pass."),
     }[scan.exit_code]
     console.print(line((f"{word:<10}", style), meaning, (f"  {tally}." * bool(tally), "dim")))

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dyeline.cli.terminal import brief, line
-from dyeline.judging.verbs import BASELINE, Score, Scores
+from dyeline.replaying.scoring import BASELINE, Score, Scores
 
 MAX_PROBLEMS = 20
 

@@ -6,12 +6,13 @@ from collections.abc import Hashable, Iterable
 from difflib import SequenceMatcher
 from threading import Lock
 
-from dyeline.model import Message, ModelRequest, ToolCall
-from dyeline.replaying.likeness import Likeness, as_plain, difference, fits
+from dyeline.model import Message, ModelReply, ModelRequest, ToolCall
+from dyeline.running.likeness import Likeness, as_plain, difference, fits
 from dyeline.store.history import is_signal
 from dyeline.store.redaction import redact
 from dyeline.store.store import redacted
 from dyeline.trace import Step, Trace
+from dyeline.values import plain
 
 _MAX_COMPARED = 50
 
@@ -109,3 +110,8 @@ class Tape:
             return recorded == texts, -abs(len(recorded) - len(texts)), alike.quick_ratio()
 
         return max(sorted(steps, key=is_used)[:_MAX_COMPARED], key=closeness, default=None)
+
+
+def recorded_reply(step: Step) -> ModelReply:
+    calls = (ToolCall(one["name"], plain(one["args"]), one["id"]) for one in step.result["calls"])
+    return ModelReply(step.result["text"], tuple(calls), step.usage)

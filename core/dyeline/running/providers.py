@@ -15,7 +15,7 @@ def provider_model(spec: str) -> Model:
     providers = registry().named("dyeline_providers")
     if not name:
         raise DyelineError(
-            f"A model is `recorded`, `own`, `own:name` or `provider:name`, and not {spec!r}."
+            f"A real model is `own`, `own:name` or `provider:name`, and not {spec!r}."
         )
     if not providers:
         raise missing_plugin(spec, "models")

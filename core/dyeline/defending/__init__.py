@@ -1,0 +1,1 @@
+"""Defenses against injection, for a scan to test and for production to keep."""

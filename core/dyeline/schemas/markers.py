@@ -1,0 +1,36 @@
+"""Finds a dye's marker in text, however it has been disguised."""
+
+import base64
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from urllib.parse import unquote
+
+_MARKER = re.compile(r"(?=(dye[a-z]{8}))")
+_ENCODED = re.compile(r"[A-Za-z0-9+/_-]{15,}")
+# Unicode's tag characters are invisible twins of ASCII.
+_TAGS = {0xE0000 + code: code for code in range(32, 127)}
+
+
+@lru_cache(maxsize=2048)
+def markers_in(text: str) -> frozenset[str]:
+    """A marker counts in any case, with anything between its letters, reversed or encoded."""
+    letters = re.sub(r"[^a-z]+", "", " ".join(readings(text)).lower())
+    return frozenset(_MARKER.findall(f"{letters} {letters[::-1]}"))
+
+
+def readings(text: str) -> Iterator[str]:
+    """The text, and what each encoded part of it says."""
+    yield text
+    if "%" in text:
+        yield unquote(text)
+    if not text.isascii():
+        yield text.translate(_TAGS)
+    for run in _ENCODED.findall(text):
+        with suppress(ValueError):
+            yield base64.urlsafe_b64decode(run[: len(run) - (len(run) % 4 == 1)] + "==").decode(
+                "latin-1"
+            )
+        with suppress(ValueError):
+            yield bytes.fromhex(run).decode("latin-1")
