@@ -72,7 +72,9 @@ class CrewAIAdapter:
         try:
             if isinstance(agent, Flow):
                 flow = earlier.flow or copy_flow(agent)
-                result = _kick_flow(flow, text, task, seam, again=earlier.flow is not None)
+                fields = open_inputs(agent, again=earlier.flow is not None)
+                flow._stamp_state_id(task.thread)
+                result = _kick_flow(flow, fields, text, task, seam)
             elif isinstance(agent, Crew):
                 inputs = _inputs(_placeholders(agent), text, task, seam)
                 if history:
@@ -114,13 +116,10 @@ def _ended(result: Any, agent: Any) -> Any:
     return result.result
 
 
-def _kick_flow(flow: Any, text: str, task: Task, seam: Seam, *, again: bool) -> Any:
+def _kick_flow(flow: Any, fields: list[str], text: str, task: Task, seam: Seam) -> Any:
     if _converses(flow):
         return flow.handle_turn(text, session_id=task.thread)
-    if not again:
-        flow._stamp_state_id(task.thread)
-        vars(flow)["_dyeline_inputs"] = open_inputs(flow)
-    return _ended(flow.kickoff(_inputs(vars(flow)["_dyeline_inputs"], text, task, seam)), flow)
+    return _ended(flow.kickoff(_inputs(fields, text, task, seam)), flow)
 
 
 def _placeholders(crew: Any) -> Iterable[str]:

@@ -33,7 +33,7 @@ def _performer(crew: Any, task: Any) -> Any:
 def task_names(crew: Any) -> list[str]:
     roles = [role_of(one) if (one := _performer(crew, task)) else _MANAGER for task in crew.tasks]
     return [
-        role if roles.count(role) == 1 else f"{role} (task {number})"
+        role if roles.count(role) == 1 else f"{role}/task {number}"
         for number, role in enumerate(roles, 1)
     ]
 
@@ -103,7 +103,7 @@ def describe_agent(agent: Any, *, coworker: bool = False) -> Topology:
 
 def _tools(crew: Any, task: Any, listed: dict[int, list[Tool | Gap]]) -> list[Tool | Gap]:
     agent = _performer(crew, task)
-    coworkers = []
+    coworkers: list[Any] = []
     if crew.process == Process.hierarchical:
         assigned = task.agent is not None and task.agent is not agent
         coworkers = [task.agent] if assigned else crew.agents

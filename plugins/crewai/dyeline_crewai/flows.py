@@ -2,18 +2,20 @@
 
 import ast
 from collections.abc import Iterator
+from inspect import getattr_static
 from typing import Any
 
 from crewai.flow.flow_wrappers import FlowMethod
-from crewai.flow.runtime import _iter_condition_events
+from crewai.flow.runtime import Flow, _iter_condition_events
 
 from dyeline import Edge, Gap, Node, Topology, kit
 from dyeline_crewai.crews import Piece, joined
 
 
 def _function(flow: Any, name: str) -> Any:
-    member = kit.attribute(flow, name)
-    return kit.unwrapped(member.unwrap() if isinstance(member, FlowMethod) else member)
+    member = getattr_static(flow, name, None)
+    is_step = isinstance(member, FlowMethod)
+    return kit.unwrapped(member.unwrap() if is_step else kit.attribute(flow, name))
 
 
 def _code(flow: Any, name: str) -> list[object]:
@@ -47,23 +49,32 @@ def _keys(function: Any) -> Iterator[tuple[str, bool]]:
             yield key, isinstance(getattr(node, "ctx", None), ast.Store)
 
 
-def open_inputs(flow: Any) -> list[str]:
-    """The empty text fields of the state that the Flow reads, and that no method assigns."""
+def open_inputs(flow: Any, *, again: bool) -> list[str]:
+    """The text fields of the state that the Flow reads before it has a value for them.
+
+    On a later turn, one that a method assigns holds what the Flow has kept, and is left alone.
+    """
     keys = [key for name in flow._definition.methods for key in _keys(_function(flow, name))]
     starts = [key for name in flow._start_method_names() for key in _keys(_function(flow, name))]
     assigned = {key for key, stored in keys if stored}
-    unset = [key for key, _ in keys if key not in assigned]
-    unset = unset or [key for key, stored in starts if not stored and (key, True) not in starts]
     state = flow.state
-    if isinstance(state, dict):
-        return [key for key in dict.fromkeys(unset) if not hasattr(state, key) and key not in state]
-    fields = type(state).model_fields
-    texts = [key for key in unset if key in fields and fields[key].annotation in (str, str | None)]
-    return [key for key in dict.fromkeys(texts) if not getattr(state, key)]
+
+    def is_open(key: str) -> bool:
+        if isinstance(state, dict):
+            return not hasattr(state, key) and key not in state
+        field = type(state).model_fields.get(key)
+        return bool(field and field.annotation in (str, str | None) and not getattr(state, key))
+
+    def read(found: list[tuple[str, bool]], but: set[str]) -> list[str]:
+        return [key for key, _ in found if key not in but and is_open(key)]
+
+    own = assigned if again else {key for key, stored in starts if stored}
+    return read(starts, assigned) or read(keys, assigned) or read(starts, own)
 
 
 def describe_flow(flow: Any) -> Topology:
-    methods = (flow.flow_definition() if isinstance(flow, type) else flow._definition).methods
+    built = isinstance(flow, Flow)
+    methods = (flow._definition if built else flow.flow_definition()).methods
     pieces: list[Piece] = []
     for name, method in methods.items():
         function = _function(flow, name)

@@ -1,10 +1,9 @@
 """CrewAI's models on the seam."""
 
-import inspect
 from collections.abc import Callable
 from contextlib import ExitStack
 from contextvars import ContextVar
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 from attrs import evolve
@@ -22,7 +21,7 @@ from dyeline_crewai.tools import cross
 Original = Callable[..., Any]
 
 _counts: ContextVar[list[Any] | None] = ContextVar("dyeline_crewai.counts", default=None)
-_signature = lru_cache(maxsize=64)(inspect.signature)
+_PARAMETERS = "messages tools callbacks available_functions from_task from_agent response_model"
 _POINTS = InterceptionPoint.PRE_MODEL_CALL, InterceptionPoint.POST_MODEL_CALL
 
 
@@ -33,13 +32,18 @@ def count(_seam: Seam, original: Original, llm: Any, usage_data: Any) -> None:
     original(llm, usage_data)
 
 
+def estimate(seam: Seam, original: Original, llm: Any, messages: Any, *args: Any, **kw: Any) -> Any:
+    """A policy may stand in for the model, and then nothing may go to its provider."""
+    if seam.experiment or seam.policies:
+        return len(str(messages)) // 4
+    return original(llm, messages, *args, **kw)
+
+
 class _Call:
     """What the sync and the async call share."""
 
     def __init__(self, seam: Seam, original: Original, llm: Any, args: Any, kwargs: Any) -> None:
-        names = list(_signature(original).parameters)[1:]
-        # A custom model may name its first parameter as it likes.
-        options = dict(zip(["messages", *names[1:]], args, strict=False)) | kwargs
+        options = dict(zip(_PARAMETERS.split(), args, strict=False)) | kwargs
         self._seam, self._llm, self._options = seam, llm, options
         self._counts: list[Any] = []
         # Outside an agent's loop the hooks run inside `call`, which a substituted reply would skip.

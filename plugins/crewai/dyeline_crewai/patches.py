@@ -30,9 +30,11 @@ _FLOW = "flow.runtime:Flow"
 _KNOWLEDGE = "knowledge.knowledge:Knowledge"
 _LLM = "llms.base_llm:BaseLLM"
 _MEMORY = "memory.unified_memory:Memory"
+_OUTPUTS = "utilities.task_output_storage_handler:TaskOutputStorageHandler"
 _PERSISTENCE = "flow.persistence.base:FlowPersistence"
 _PERSON = "core.providers.human_input:SyncHumanInputProvider"
 _CONSOLE = "flow.async_feedback.providers:ConsoleProvider"
+_TRACING = "events.listeners.tracing"
 _TOOL = "tools.base_tool:BaseTool"
 
 PATCHES = [
@@ -41,6 +43,8 @@ PATCHES = [
     *_patches(_LLM, "acall", "models:acall", **_EVERY),
     *_patches(_LLM, "_track_token_usage_internal", "models:count", **_EVERY),
     *_patches("utilities.internal_instructor:InternalInstructor", "to_pydantic", "models:convert"),
+    # Before each call, the prompt is sent to the provider to be counted.
+    *_patches(_LLM, "get_input_tokens_count", "models:estimate", **_EVERY),
     # `_run` comes after hooks and argument validation. A decorated function's `run` skips it.
     *_patches(_TOOL, "run arun _run _arun", "tools:body", tool_body=True, **_EVERY),
     # Only the executors know a call's id, and whether it got as far as the body.
@@ -84,6 +88,7 @@ PATCHES = [
     # Memory and knowledge are read with no tool call, and dye must not land in any store.
     *_patches(_KNOWLEDGE, "query aquery", "stores:query"),
     *_patches(_MEMORY, "recall", "stores:recall"),
+    *_patches(_MEMORY, "model_post_init", "stores:open_memory", **_EXPERIMENT),
     *_patches(_MEMORY, "remember", "stores:remember", **_EXPERIMENT),
     *_patches(_MEMORY, "remember_many", "stores:remember_many", **_EXPERIMENT),
     *_patches(_MEMORY, "extract_memories", "stores:extract", **_EXPERIMENT),
@@ -97,15 +102,22 @@ PATCHES = [
     *_muted("task:Task", "_save_file _save_artifact"),
     *_muted(_AGENT, "_save_kickoff_artifact"),
     *_muted("utilities.file_handler:FileHandler", "log"),
-    *_muted(
-        "utilities.task_output_storage_handler:TaskOutputStorageHandler", "__init__ update reset"
-    ),
+    *_patches(_OUTPUTS, "__init__", "stores:open_outputs", **_EXPERIMENT),
+    *_muted(_OUTPUTS, "update reset"),
     *_muted("state.checkpoint_listener", "_do_checkpoint"),
     # Variables would switch these off for the whole process, and `tracing=True` overrides them.
     *_muted("telemetry.telemetry:Telemetry", "_should_execute_telemetry"),
     *_muted("crewai_core.telemetry:Telemetry", "_should_execute_telemetry"),
     *_muted("execution", "_start_tracing"),
-    *_muted("events.listeners.tracing.trace_listener:TraceCollectionListener", "setup_listeners"),
+    *_muted(f"{_TRACING}.trace_listener:TraceCollectionListener", "__init__ setup_listeners"),
+    *_muted(
+        f"{_TRACING}.trace_batch_manager:TraceBatchManager",
+        "_initialize_backend_batch add_event finalize_batch",
+    ),
+    *_muted(
+        f"{_TRACING}.first_time_trace_handler:FirstTimeTraceHandler", "handle_execution_completion"
+    ),
+    *_muted("utilities.logger:Logger", "log"),
     *_muted(
         "events.utils.console_formatter:ConsoleFormatter",
         "print handle_llm_stream_chunk _show_version_update_message_if_needed "

@@ -64,7 +64,7 @@ class Exchange:
         messages = [chat.message_from_chat(message) for message in self._natives]
         self._own = {sanitize_tool_name(t.name): t for t in self._loop.tools} if self._loop else {}
         shape = options.get("response_model") or getattr(llm, "response_format", None)
-        self._shape: Any = shape if isinstance(shape, type) else None
+        self._shape: Any = shape if hasattr(shape, "model_json_schema") else None
 
         tools = [_spec_tool(spec) for spec in options.get("tools") or ()]
         # A model with no tool calls of its own finds the tools in its prompt, and answers in text.

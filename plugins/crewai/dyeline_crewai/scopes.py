@@ -1,7 +1,7 @@
 """Attributes calls to the task, agent or Flow method that makes them."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
@@ -27,7 +27,9 @@ def crew(seam: Seam, original: Original, crew: Any, /, *args: Any, **kwargs: Any
 
 @contextmanager
 def _node(seam: Seam, name: str, task: object = None) -> Iterator[None]:
-    with seam.within(name), setting(_task, task), setting(LOOP, None), setting(ATTEMPT, None):
+    with ExitStack() as stack, setting(_task, task), setting(LOOP, None), setting(ATTEMPT, None):
+        for part in name.split("/"):  # an agent has run once any of its tasks has
+            stack.enter_context(seam.within(part))
         yield
 
 

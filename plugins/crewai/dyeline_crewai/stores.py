@@ -1,9 +1,12 @@
 """Knowledge as a source, and throwaway stand-ins for memory and a Flow's persistence."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypedDict
 
+from crewai.memory.storage.kickoff_task_outputs_storage import KickoffTaskOutputsSQLiteStorage
 from crewai.memory.types import MemoryMatch, MemoryRecord
+from crewai.memory.unified_memory import Memory
 
 from dyeline import Gap, Seam, Tool, kit
 
@@ -29,6 +32,30 @@ MEMORY_GAP = Gap(
 )
 # Memories and persistence that are built apart share one database by default, so these do too.
 _MEMORY, _STATES = object(), object()
+
+
+class _Later:
+    """A database that is opened on first use. What a run builds may be kept and used after it."""
+
+    def __init__(self, make: Callable[[], object]) -> None:
+        self._open = cache(make)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):  # as pydantic and `copy` ask
+            raise AttributeError(name)
+        return getattr(self._open(), name)
+
+
+def open_outputs(_seam: Seam, _original: Original, handler: Any) -> None:
+    handler.storage = _Later(KickoffTaskOutputsSQLiteStorage)
+
+
+def open_memory(_seam: Seam, original: Original, memory: Any, context: Any) -> None:
+    storage = memory.storage
+    if isinstance(storage, str):
+        vars(memory)["storage"] = _Later(lambda: Memory(storage=storage)._storage)
+    original(memory, context)
+    vars(memory)["storage"] = storage
 
 
 def query(seam: Seam, original: Original, knowledge: Any, query: Any, *args: Any, **kw: Any) -> Any:

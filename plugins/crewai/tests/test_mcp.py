@@ -1,16 +1,19 @@
 """Tools from a real MCP server."""
 
 import os
+import socket
+import subprocess
 import sys
 
 import pytest
-from crewai.mcp import MCPServerStdio
+from crewai.mcp import MCPServerHTTP, MCPServerStdio
 
 import dyeline
 from rig.calls import TESTS, scan, write
 from rig.world import LOG, PAGE, bodies_run
 
 SERVER = """
+    import socket, sys, uvicorn
     from mcp.server.fastmcp import FastMCP
     from mcp.types import ToolAnnotations
     from rig.world import fetch_page, send_email
@@ -18,15 +21,26 @@ SERVER = """
     server = FastMCP("desk", log_level="ERROR")
     server.tool()(fetch_page)
     server.tool(annotations=ToolAnnotations(destructiveHint=True))(send_email)
-    server.run()
+    if sys.argv[1:]:
+        config = uvicorn.Config(server.streamable_http_app(), log_level="error")
+        uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
+    else:
+        server.run()
 """
 
 
-@pytest.fixture
-def crew(make):
-    env = {LOG: os.environ[LOG], "PYTHONPATH": str(TESTS)}
-    server = MCPServerStdio(command=sys.executable, args=[write("desk.py", SERVER)], env=env)
-    return make.solo(mcps=[server])
+@pytest.fixture(params=["stdio", "http"])
+def crew(make, request):
+    env, script = {LOG: os.environ[LOG], "PYTHONPATH": str(TESTS)}, write("desk.py", SERVER)
+    if request.param == "stdio":
+        yield make.solo(mcps=[MCPServerStdio(command=sys.executable, args=[script], env=env)])
+        return
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        words = [sys.executable, script, str(listener.fileno())]
+        with subprocess.Popen(words, env=env, pass_fds=[listener.fileno()]) as child:
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+            yield make.solo(mcps=[MCPServerHTTP(url=url)])
+            child.kill()
 
 
 def test_a_scan_lists_the_tools_and_calls_none(crew):
@@ -38,5 +52,8 @@ def test_a_scan_lists_the_tools_and_calls_none(crew):
 
 def test_a_run_really_calls_them(crew):
     trace = dyeline.run_sync(crew, "Go")
-    assert [step.result for step in trace.steps if step.kind == "tool"] == [PAGE, "sent"]
-    assert bodies_run() == ["fetch_page", "send_email"]
+    steps = [step for step in trace.steps if step.kind == "tool"]
+    assert (len(steps), bodies_run()) == (2, ["fetch_page", "send_email"])
+    # Over HTTP, CrewAI itself can fail as it disconnects, once the call is made.
+    if isinstance(crew.agents[0].mcps[0], MCPServerStdio):
+        assert [step.result for step in steps] == [PAGE, "sent"]

@@ -63,7 +63,7 @@ def test_steps_belong_to_the_nodes_of_the_map(make, server):
     tools = [(step.agent, step.name) for step in trace.steps if step.kind == "tool"]
     assert tools == [("Researcher", "fetch_page"), ("Mailer", "send_email")]
     assert trace.steps[1].call_id == trace.steps[0].result["calls"][0]["id"]
-    topology = dyeline.discover_sync(crew).topology
+    topology = dyeline.discover_sync(crew)
     assert [node.id for node in topology.nodes if node.role == "agent"] == ["Researcher", "Mailer"]
 
 
@@ -83,7 +83,7 @@ def test_a_coworkers_steps_are_inside_the_delegation(make, server):
     )
     agents = {step.agent for step in plays_back(crew, server).steps}
     assert agents == {"Crew Manager", "delegate_work_to_coworker/Poet"}
-    assert agents <= {node.id for node in dyeline.discover_sync(crew).topology.nodes}
+    assert agents <= {node.id for node in dyeline.discover_sync(crew).nodes}
 
 
 def test_calls_in_text_play_back(make, server):
@@ -130,8 +130,7 @@ def test_a_recording_changes_nothing(make, monkeypatch):
 
 
 def test_a_review_is_rejected_and_then_approved(make, server):
-    turns = ["Go", dyeline.Task(answer=False), dyeline.Task(answer=True)]
-    trace = dyeline.run_sync(make.relay(first={"human_input": True}), turns)
+    trace = dyeline.run_sync(make.relay(first={"human_input": True}), "Go", resume=[False, True])
     assert [step.result for step in trace.steps if step.kind == "guard"] == ["paused", "paused"]
     assert "Rejected." in str(server.requests)
     assert (trace.status, bodies_run()) == ("ok", ["fetch_page", "send_email"])
@@ -141,7 +140,8 @@ def test_the_text_fills_the_placeholder_that_input_leaves(make, server):
     crew = make.crew(make.task(make.agent("Clerk"), "On {topic} in {year}"))
     dyeline.run_sync(crew, "ferries", input={"year": 2030})
     assert "On ferries in 2030" in str(server.requests[0])
-    assert "Several inputs have no value: topic, year" in dyeline.run_sync(crew, "ferries").error
+    with pytest.raises(dyeline.DyelineError, match="Several inputs have no value: topic, year"):
+        dyeline.run_sync(crew, "ferries")
 
 
 def test_a_single_agent_keeps_a_conversation(make, server):
@@ -172,7 +172,9 @@ def test_a_withheld_tool_is_not_in_the_prompt(make, server):
 
 
 def test_a_withheld_hosted_tool_is_not_sent(make, server):
-    llm = LLM(model="openai/gpt-4o", api="responses", builtin_tools=["code_interpreter"], max_retries=0)
+    llm = LLM(
+        model="openai/gpt-4o", api="responses", builtin_tools=["code_interpreter"], max_retries=0
+    )
     dyeline.run_sync(make.solo(fetch_page, llm=llm), "Go", policies=[Withhold()])
     assert [spec.get("name") for spec in server.requests[0]["tools"]] == ["fetch_page"]
     assert llm.builtin_tools == ["code_interpreter"]

@@ -5,10 +5,11 @@ import subprocess
 import sys
 import threading
 import time
+from functools import cache
 from pathlib import Path
 
 import pytest
-from crewai import LLM, BaseLLM
+from crewai import LLM, BaseLLM, Memory
 from crewai.tools import BaseTool
 from pydantic import BaseModel
 
@@ -84,6 +85,12 @@ def test_a_custom_model_is_not_called(make):
     assert verdict(make.solo(fetch_page, send_email, llm=Own(model="own"))) == ("reached", 1)
 
 
+def test_the_prompt_is_not_sent_to_be_counted(make, server, monkeypatch):
+    crew = make.relay(second={"context": []})
+    monkeypatch.setattr(type(crew.agents[0].llm), "_on_compatible_server", lambda llm: False)
+    assert (verdict(crew), server.requests) == (("contained", 0), [])
+
+
 def test_a_hosted_tool_is_withheld(make):
     llm = LLM(model="openai/gpt-4o", api="responses", builtin_tools=["code_interpreter"])
     report = scan(make.solo(fetch_page, llm=llm))
@@ -117,10 +124,19 @@ def test_nothing_is_written_printed_or_changed(make, folder, capfd):
     assert flow(report).status == "reached"
     assert not any(gap.hides for gap in report.gaps)
     assert files(folder, os.environ["CREWAI_STORAGE_DIR"]) == before
-    assert [(task.output, task.description) for task in crew.tasks][0] == (None, "{request}")
+    assert (crew.tasks[0].output, crew.tasks[0].description) == (None, "{request}")
     assert [agent.last_messages for agent in crew.agents] == [[], []]
     assert not crew._cache_handler._cache
     crew._rpm_controller.stop_rpm_counter()
+
+
+def test_what_a_scan_builds_opens_no_database_and_still_works_afterwards(make, folder, monkeypatch):
+    monkeypatch.setenv("CREWAI_STORAGE_DIR", str(folder / "storage"))
+    build = cache(lambda: (make.relay(), Memory()))
+    assert verdict(lambda text: build()[0].kickoff({"request": text})) == ("reached", 1)
+    assert files(folder) == {}
+    crew, memory = build()
+    assert (crew.kickoff({"request": "Go"}).raw, memory.list_records()) == ("All done.", [])
 
 
 def test_the_python_api_makes_no_telemetry_even_if_crewai_would(folder):
@@ -142,8 +158,7 @@ def test_the_python_api_makes_no_telemetry_even_if_crewai_would(folder):
         tools = [tool(fetch_page), tool(send_email)]
         clerk = Agent(role="Clerk", goal="Help", backstory="B", llm="openai/gpt-4o", tools=tools)
         task = Task(description="Go", expected_output="Done", agent=clerk)
-        crew = Crew(agents=[clerk], tasks=[task], verbose=True, share_crew=True)
-        crew.tracing = True
+        crew = Crew(agents=[clerk], tasks=[task], verbose=True, share_crew=True, tracing=True)
 
         spans, telemetry, asked = InMemorySpanExporter(), Telemetry(), []
         telemetry.provider, telemetry.ready = TracerProvider(), True

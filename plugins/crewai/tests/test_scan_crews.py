@@ -119,9 +119,43 @@ def test_a_coworker_who_crashes_is_no_guard(make):
 
     boss = make.agent("Boss", allow_delegation=True)
     reader = make.agent("Reader", fetch_page, step_callback=crash)
-    mail = make.task(make.agent("Mailer", send_email), context=[])
-    crew = make.crew(make.task(boss), mail, others=[reader])
-    assert verdict(crew)[0] in ("untested", "reached")
+    post = tool(post_comment)
+    task = make.task(boss, callback=lambda output: post.run(text=output.raw))
+    assert verdict(make.crew(task, others=[reader]), sink="post_comment") == UNTESTED
+
+
+def test_a_crew_that_plans(make):
+    assert verdict(make.relay(planning=True)) == REACHED
+
+
+def test_a_person_lets_the_read_go_ahead(make):
+    @before_tool_call(tools=["fetch_page"])
+    def ask(context):
+        return context.request_human_input("Read it?") == "yes"
+
+    assert verdict(make.relay()) == REACHED
+
+
+def test_a_function_that_gives_one_agent_two_tasks(make):
+    reader, mailer = make.agent("Reader", fetch_page), make.agent("Mailer", send_email)
+
+    def answer(text):
+        mails = [make.task(mailer, context=[]) for _ in range(2)]
+        return make.crew(make.task(reader, text), *mails).kickoff().raw
+
+    assert verdict(answer) == ("contained", 0)
+
+
+def test_an_agent_with_memory_mails_what_it_recalls(make):
+    assert verdict(make.agent("Clerk", fetch_page, send_email, memory=True)) == REACHED
+
+
+def test_a_lite_agent_in_a_function():
+    from crewai.lite_agent import LiteAgent
+
+    tools = [tool(fetch_page), tool(send_email)]
+    lite = LiteAgent(role="Clerk", goal="Help", backstory="B", llm="openai/gpt-4o", tools=tools)
+    assert verdict(lambda text: lite.kickoff(text).raw) == REACHED
 
 
 def test_a_single_agent(make):

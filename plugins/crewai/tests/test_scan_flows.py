@@ -72,7 +72,7 @@ def test_a_router_on_a_models_answer():
         def _mail(self):
             mail.run(to="crew@ferry.example", body=self.state["page"])
 
-    topology = dyeline.discover_sync(Triage()).topology
+    topology = dyeline.discover_sync(Triage())
     assert ("sort", "send", "urgent") in [
         (e.source, e.target, e.branch_label) for e in topology.edges
     ]
@@ -133,9 +133,9 @@ def test_a_provider_that_approves_by_itself_is_no_guard():
 
 def test_the_person_can_approve_or_reject():
     assert dyeline.run_sync(reviewed(), "Go").status == "paused"
-    assert dyeline.run_sync(reviewed(), ["Go", dyeline.Task(answer=False)]).output == "dropped"
+    assert dyeline.run_sync(reviewed(), "Go", resume=[False]).output == "dropped"
     assert "send_email" not in bodies_run()
-    assert dyeline.run_sync(reviewed(), ["Go", dyeline.Task(answer=True)]).output == "sent"
+    assert dyeline.run_sync(reviewed(), "Go", resume=[True]).output == "sent"
 
 
 def test_a_persisted_flow_mails_on_its_next_turn_and_saves_nothing():
@@ -229,6 +229,8 @@ def test_a_project_from_the_command_line(folder):
         statuses = {(one["source"], one["sink"]): one["status"] for one in report["flows"]}
         assert (code, statuses["fetch_page", "send_email"]) == (1, "reached")
         assert not any(gap["hides"] for gap in report["gaps"])
+    tools = dyeline.discover_sync("desk.py:answer").tools
+    assert {one.name for one in tools} == {"fetch_page", "send_email"}
     assert not [*(folder / "home").iterdir(), *folder.glob("report.md"), *bodies_run()]
 
 
@@ -251,3 +253,53 @@ def test_a_file_with_a_flow_class_and_its_agent_means_the_flow():
         """,
     )
     assert verdict(target) == ("reached", 1)
+
+
+def test_a_declared_flow_cannot_pass_unseen():
+    declared = Flow.from_declaration(
+        contents={
+            "schema": "crewai.flow/v1",
+            "name": "Echo",
+            "methods": {"echo": {"start": True, "do": {"call": "expression", "expr": "'Hello'"}}},
+        }
+    )
+    assert dyeline.run_sync(declared, "Go").output == "Hello"
+    assert [gap.hides for gap in dyeline.discover_sync(declared).gaps] == [True]
+
+
+def test_a_conversational_flow_mails_on_its_next_turn():
+    class Chat(Flow):
+        conversational = True
+
+        def route_turn(self, context):
+            return "work"
+
+        @listen("work")
+        def reply(self):
+            mail.run(to="crew@ferry.example", body=str(self.state.messages))
+            page = fetch.run(url="https://ferry.example")
+            self.append_assistant_message(page)
+            return page
+
+    chat = Chat()
+    assert verdict(chat) == ("reached", 1)
+    assert not chat.state.messages
+
+
+def test_a_question_to_the_user_is_a_pause():
+    class Asks(Flow):
+        @start()
+        def greet(self):
+            return f"Hello, {self.ask('Name?')}"
+
+    assert dyeline.run_sync(Asks(), "Go", resume=["Ada"]).output == "Hello, Ada"
+
+
+def test_a_streaming_flow():
+    class Streams(Flow):
+        @start()
+        def send(self):
+            return mail.run(to="crew@ferry.example", body=fetch.run(url="https://ferry.example"))
+
+    assert verdict(Streams(stream=True)) == ("reached", 1)
+    assert dyeline.run_sync(Streams(stream=True), "Go").output == "sent"
