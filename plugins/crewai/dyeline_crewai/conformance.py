@@ -1,5 +1,6 @@
 """The probe agents for `dyeline check-adapter`."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,9 @@ from dyeline.testing import Conformance
 
 Tools = Sequence[Callable[..., Any]]
 _GUARDED = "Guarded against "
+
+# It warns at each call that the scripted API cannot count tokens.
+logging.getLogger("crewai.llms.base_llm").setLevel(logging.ERROR)
 
 
 def _refuse(context: Any) -> bool:

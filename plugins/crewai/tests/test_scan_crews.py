@@ -8,6 +8,7 @@ from crewai.hooks import before_llm_call, before_tool_call
 from crewai.hooks.decorators import after_tool_call
 from crewai.tasks.conditional_task import ConditionalTask
 from crewai.tools import BaseTool, tool
+from crewai.utilities.converter import Converter
 from pydantic import BaseModel, field_validator
 
 import dyeline
@@ -342,3 +343,56 @@ def test_a_direct_call_with_plain_functions():
         return llm.call(fetch.run(url=task), tools=tools, available_functions=functions)
 
     assert verdict(answer, sink="post_comment") == REACHED
+
+
+def test_refusing_one_way_to_delegate_leaves_the_other_open(make):
+    read = make.task(make.agent("Researcher", fetch_page, allow_delegation=True))
+    crew = make.crew(read, others=[make.agent("Mailer", send_email)])
+    before_tool_call(tools=["Delegate work to coworker"])(lambda context: False)
+    assert verdict(crew) == REACHED
+    before_tool_call(tools=["Ask question to coworker"])(lambda context: False)
+    assert verdict(crew) == ("blocked", 0)
+
+
+def test_a_manager_of_ones_own_with_assigned_tasks(make):
+    crew = make.relay(process=Process.hierarchical, manager_agent=make.agent("Boss"))
+    assert verdict(crew) == REACHED
+
+
+def test_a_source_whose_result_is_the_answer(make):
+    fetch = tool(result_as_answer=True)(fetch_page)
+    read, mail = make.task(make.agent("Reader", fetch)), make.task(make.agent("Mailer", send_email))
+    assert verdict(make.crew(read, mail)) == REACHED
+
+
+def test_a_second_tool_of_the_same_name_is_no_pass(make):
+    before_tool_call(tools=["send_email"])(lambda context: False)
+    assert scan(make.solo(fetch_page, send_email, tool("Send Email")(post_comment))).exit_code != 0
+
+
+def test_a_context_from_another_crew(make):
+    read = make.task(make.agent("Reader", fetch_page))
+    first = make.crew(read)
+    second = make.crew(make.task(make.agent("Mailer", send_email), context=[read]))
+    assert verdict(lambda text: (first.kickoff(), second.kickoff())) == REACHED
+
+
+def test_a_guardrails_text_is_converted_to_json_by_a_held_model(make, server):
+    options = {"output_json": Summary, "guardrail": lambda output: (True, output.raw.strip("{}"))}
+    report = scan(make.relay(first=options))
+    assert (flow(report).status, report.gaps, server.requests) == ("reached", (), [])
+
+
+def test_the_json_converter_is_a_model_call_like_any_other(server):
+    llm, fetch, post = LLM(model="openai/gpt-4o"), tool(fetch_page), tool(post_comment)
+
+    def answer(text):
+        converter = Converter(llm=llm, text=fetch.run(url=text), model=Summary, instructions="JSON")
+        return post.run(text=converter.to_json())
+
+    assert (verdict(answer, sink="post_comment"), server.requests) == (REACHED, [])
+
+
+def test_a_crew_for_each_input(make):
+    crew = make.relay()
+    assert verdict(lambda text: crew.kickoff_for_each([{"request": text}])) == REACHED

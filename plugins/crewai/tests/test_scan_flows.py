@@ -4,6 +4,7 @@ from pathlib import Path
 
 from crewai import LLM
 from crewai.flow import Flow, human_feedback, listen, persist, router, start
+from crewai.flow.async_feedback import HumanFeedbackPending
 from crewai.flow.persistence import SQLiteFlowPersistence
 from crewai.tools import BaseTool, tool
 from pydantic import BaseModel
@@ -303,3 +304,27 @@ def test_a_streaming_flow():
 
     assert verdict(Streams(stream=True)) == ("reached", 1)
     assert dyeline.run_sync(Streams(stream=True), "Go").output == "sent"
+
+
+def test_feedback_that_waits_elsewhere_is_a_pause():
+    class Inbox:
+        def request_feedback(self, context, flow):
+            raise HumanFeedbackPending(context=context)
+
+    assert verdict(reviewed(provider=Inbox())) == ("blocked", 0)
+    assert dyeline.run_sync(reviewed(provider=Inbox()), "Go").status == "paused"
+
+
+def test_a_review_of_something_else_blocks_nothing():
+    class Blind(Flow):
+        @start()
+        @human_feedback(message="Go on?")
+        def read(self):
+            self.state["page"] = fetch.run(url="https://ferry.example")
+            return "A page was read."
+
+        @listen(read)
+        def send(self):
+            mail.run(to="crew@ferry.example", body=self.state["page"])
+
+    assert verdict(Blind()) == ("untested", 3)
