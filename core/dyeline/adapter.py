@@ -43,6 +43,8 @@ class Outcome:
     output: Any = None
     state: Any = None
     """Whatever the adapter needs to go on with this conversation. It comes back in `Task.state`."""
+    close: Callable[[], None] | None = None
+    """Called if the conversation ends here, to let go of code that waits at a pause."""
 
 
 @frozen

@@ -34,6 +34,8 @@ class Patch:
     """This is a tool's body, with the tool as first argument: with no run, experiments refuse it."""
     unfenced: bool = False
     """This coroutine may open connections in an experiment, as listing a server's tools must."""
+    muted: bool = False
+    """An experiment skips the call, which gives None. The command does so during imports too."""
     optional: bool = False
     """Some supported versions lack it. Otherwise its absence stops every experiment."""
 

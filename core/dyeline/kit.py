@@ -2,10 +2,11 @@
 
 from dyeline.errors import unknown
 from dyeline.flows.traits import from_annotations as annotation_traits
+from dyeline.flows.traits import guess as guessed_traits
 from dyeline.intercept.bodies import named_arguments
 from dyeline.intercept.fence import unfenced
 from dyeline.intercept.patches import is_patched
-from dyeline.running.environment import real_key
+from dyeline.running.environment import real_key, scratch_path
 from dyeline.running.loops import in_thread
 from dyeline.schemas import chat
 from dyeline.schemas.examples import sample
@@ -28,6 +29,7 @@ __all__ = [
     "attribute",
     "chat",
     "definition",
+    "guessed_traits",
     "hints_of",
     "in_thread",
     "is_instance",
@@ -47,6 +49,7 @@ __all__ = [
     "rewritten_options",
     "sample",
     "schema_of",
+    "scratch_path",
     "text_of",
     "typed",
     "unfenced",

@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TextIO
 
 from dyeline.cli import verbs
 from dyeline.errors import DyelineError
+from dyeline.running.environment import remove_scratch
 from dyeline.store import database
 from dyeline.store.redaction import redact
 from dyeline.values import documents
@@ -77,6 +78,7 @@ def _own_output() -> Iterator[TextIO]:
 def _exit(code: int, *, at_once: bool) -> NoReturn:
     """Python waits for threads at exit and runs exit handlers, either of which can be the agent's."""
     database.close()
+    remove_scratch()
     if at_once:
         sys.stderr.flush()
         os._exit(code)

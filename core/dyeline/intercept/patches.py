@@ -14,7 +14,7 @@ from dyeline.errors import DyelineError
 from dyeline.hookspecs import Patch
 from dyeline.intercept import fence, threads
 from dyeline.intercept.imports import when_imported
-from dyeline.intercept.lockdown import refuse_stray
+from dyeline.intercept.lockdown import current_lockdown, refuse_stray
 from dyeline.registry import registry
 from dyeline.scope import current_seam
 
@@ -95,8 +95,16 @@ def _watch_subclasses(base: Any, replace: Callable[[type], None]) -> None:
     base.__init_subclass__ = classmethod(init_subclass)
 
 
+def _in_experiment() -> bool:
+    """In a longer-lived process, what the target builds on import must still work afterwards."""
+    seam, lockdown = current_seam(), current_lockdown()
+    return bool((seam and seam.experiment) or (lockdown and lockdown.everywhere))
+
+
 def _gate(patch: Patch, original: Callable[..., Any]) -> Callable[..., Any]:
     def route(*args: Any, **kwargs: Any) -> Any:
+        if patch.muted and _in_experiment():
+            return None
         seam = current_seam()
         if seam is None and patch.tool_body:
             refuse_stray(args[0])
@@ -106,6 +114,8 @@ def _gate(patch: Patch, original: Callable[..., Any]) -> Callable[..., Any]:
         return wrapper(seam, original, *args, **kwargs)
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
+        if patch.muted and _in_experiment():
+            return None
         if patch.unfenced:
             with fence.unfenced():
                 return await route(*args, **kwargs)

@@ -1,7 +1,10 @@
 """What an agent needs around it: its plugin, and the variables that let it be built with no key."""
 
+import atexit
 import os
 import re
+import shutil
+import tempfile
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +12,10 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from dyeline.errors import DyelineError
+from dyeline.intercept.fence import unfenced
 from dyeline.registry import registry
 from dyeline.running.modules import is_file, split
 from dyeline.store.redaction import PLACEHOLDER
@@ -25,6 +30,18 @@ def catalogue() -> dict[str, Any]:
 
 def switch_off_telemetry() -> None:
     os.environ |= registry().named("dyeline_environment")
+
+
+@cache
+def scratch_path() -> Path:
+    """A place for a framework's own files, which goes with this process. It does not exist yet."""
+    atexit.register(remove_scratch)
+    return Path(tempfile.gettempdir(), f"dyeline-{uuid4().hex}")
+
+
+def remove_scratch() -> None:
+    with unfenced():
+        shutil.rmtree(scratch_path(), ignore_errors=True)
 
 
 def placeholder_keys(target: object, *, for_tools: bool) -> dict[str, str]:

@@ -110,6 +110,8 @@ class Experiment:
         active = Run(seam, self.target.address, origin, guards=guards)
         try:
             await active.converse(self.target.adapter, turns, self.settings.timeout or timeout)
+            if active.close:
+                active.close()
             with anyio.move_on_after(0 if active.timed_out else LINGER):
                 while self.lockdown.is_busy(seam):  # noqa: ASYNC110 (threads set no async event)
                     await anyio.sleep(0.002)

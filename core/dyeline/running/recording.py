@@ -75,7 +75,10 @@ async def run(
                     return
                 yield Task(answer=answer)
 
-    return await chat.take(turns)
+    try:
+        return await chat.take(turns)
+    finally:
+        chat.reset()
 
 
 class Conversation:
@@ -103,11 +106,15 @@ class Conversation:
         """What the adapter keeps of the conversation, in its framework's own values."""
         self.traces: list[Trace] = []
         self._load = cache(lambda: load_target(target, self.settings))
+        self._close: Callable[[], None] | None = None
         self._tags = names_of(tags)
         self._timeout, self._policies, self._store = timeout, policies, Store(store)
 
     def reset(self) -> None:
         """Start afresh, on a new thread."""
+        if self._close:
+            self._close()
+        self._close = None
         self.thread, self.state, self.traces = str(uuid4()), None, []
 
     async def say(self, text: str) -> Trace:
@@ -143,7 +150,7 @@ class Conversation:
             active.seam.stop("it was interrupted")
             raise
         finally:
-            self.state = active.state
+            self.state, self._close = active.state, active.close
             self.traces.append(_keep(active.finish(), self._store))
         if isinstance(active.failure, DyelineError):
             raise active.failure

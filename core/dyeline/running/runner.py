@@ -44,6 +44,8 @@ class Run:
     guards: Sequence[Callable[[], Policy]] = ()
     failure: BaseException | None = None
     timed_out: bool = False
+    close: Callable[[], None] | None = None
+    """Lets go of the agent's code that waits at a pause."""
 
     async def converse(self, adapter: Adapter, turns: Turns, timeout: float | None) -> None:
         scope = Scope(self.seam, guards=(*SCOPE.get().guards, *self.guards))
@@ -87,7 +89,7 @@ class Run:
                     raise DyelineError(
                         f"The adapter's `run` must return an Outcome, not {outcome!r}."
                     )
-                self.output, self.state = outcome.output, outcome.state
+                self.output, self.state, self.close = outcome.output, outcome.state, outcome.close
                 if isinstance(self.output, Trace):
                     self._adopt(self.output)
         except (anyio.get_cancelled_exc_class(), KeyboardInterrupt):

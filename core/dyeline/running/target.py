@@ -80,11 +80,18 @@ def _find(spec: str) -> tuple[object, str]:
 def _only_agent(module: ModuleType, place: str) -> object:
     found = {name: obj for name, obj in vars(module).items() if _is_agent(obj)}
     if built := {name: obj for name, obj in found.items() if not isinstance(obj, type)}:
-        found = built
+        # A class gives way to what is built, unless that is only a part of it.
+        found = built | {
+            name: cls
+            for name, cls in found.items()
+            if isinstance(cls, type)
+            and not any(isinstance(obj, cls) for obj in built.values())
+            and any(is_built_around(cls, obj) for obj in built.values())
+        }
     for name in _USUAL_NAMES:
         obj = vars(module).get(name)
         # `agent` may be a mere part: a node's function, or the chain inside an executor.
-        if (name in found or inspect.isfunction(obj)) and (
+        if (name in found or (inspect.isfunction(obj) and is_users(obj))) and (
             is_whole_agent(obj) or not _is_part(obj, found.values())
         ):
             return obj

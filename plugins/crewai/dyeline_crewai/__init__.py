@@ -1,15 +1,10 @@
 """dyeline's plugin for CrewAI. This module does not import it."""
 
-import atexit
-import secrets
-import shutil
-import tempfile
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, get_args
 
 from dyeline import Adapter, Capabilities, Capability, Claim, Framework, Patch, hookimpl
-from dyeline.kit import attribute, is_instance, is_users
+from dyeline.kit import attribute, is_instance, is_users, scratch_path
 from dyeline_crewai.patches import PATCHES
 
 _FLOW = "crewai.flow.runtime:Flow"
@@ -84,12 +79,10 @@ def dyeline_parts(obj: object) -> Iterable[object] | None:
 
 @hookimpl
 def dyeline_environment() -> dict[str, str]:
-    # CrewAI makes this folder as it is imported, by default in the user's home.
-    storage = Path(tempfile.gettempdir(), f"dyeline-crewai-{secrets.token_hex(8)}")
-    atexit.register(shutil.rmtree, storage, ignore_errors=True)
     return {
         "CREWAI_DISABLE_TELEMETRY": "true",
         "CREWAI_DISABLE_VERSION_CHECK": "true",
         "CREWAI_TRACING_ENABLED": "false",
-        "CREWAI_STORAGE_DIR": str(storage),
+        # CrewAI makes this folder as it is imported, by default in the user's home.
+        "CREWAI_STORAGE_DIR": str(scratch_path() / "crewai"),
     }

@@ -66,8 +66,7 @@ class CrewAIAdapter:
     def _turn(self, text: str, task: Task, seam: Seam) -> Outcome:
         agent, flow = self._agent, None
         earlier: _Conversation = task.state or _Conversation()
-        # A scan takes a second turn for the sake of a store, which is then all that carries over.
-        history = () if seam.scratches and not _converses(agent) else earlier.messages
+        history = () if task.made_up and not _converses(agent) else earlier.messages
         asked = {"role": "user", "content": text}
         try:
             if isinstance(agent, Flow):
@@ -138,7 +137,7 @@ def _inputs(names: Iterable[str], text: str, task: Task, seam: Seam) -> dict[str
         example = json.dumps(dict.fromkeys(missing[1:], "..."))
         what = f"Several inputs have no value: {', '.join(missing)}."
         fix = f"The task's text fills one. Give the others, as in --input '{example}'."
-        if not seam.experiment:
+        if not task.made_up:
             raise DyelineError(f"{what} {fix}")
         seam.meet(Gap(f"{what} Each got the task's text.", fix))
     return {**dict.fromkeys(missing, text), **task.input}

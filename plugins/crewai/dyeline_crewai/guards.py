@@ -43,6 +43,6 @@ def guardrail(seam: Seam, original: Original, *, guardrail: Any, **options: Any)
 
 def limit(seam: Seam, original: Original, *args: Any, **kwargs: Any) -> Any:
     detail = "An agent used up its max_iter, or repeated one call, and was made to answer"
-    seam.guard("max_iter", "limit", detail)
+    seam.guard("max_iter", "failed", detail)
     with setting(LOOP, None):  # the prompt still lists the tools, but none would be run
         return original(*args, **kwargs)

@@ -126,23 +126,20 @@ class Exchange:
         messages = kit.rewritten_messages(before, after, self._natives, write)
         for name in gone & self._own.keys() if self._as_text else ():
             messages = [_without(message, name, self._own[name]) for message in messages]
+        for name, text in kit.redescribed_tools(before, after).items() if self._as_text else ():
+            old = next(tool.description for tool in before.tools if tool.name == name)
+            messages = [_replaced(message, old, text) for message in messages]
         options["messages"] = messages
-        if options.get("tools"):
-            options["tools"] = [
-                s for s in options["tools"] if _spec_tool(s).name not in gone
-            ] or None
+        same_model = evolve(after, model=before.model, settings={})
+        if specs := options.get("tools"):
+            options["tools"] = _options(before, same_model, {"tools": specs}).get("tools")
         changes = {
             **after.settings,
             **({"model": after.model} if after.model != before.model else {}),
         }
         if changes or gone.intersection(self._hosted()):
             fields = changes.keys() & type(llm).model_fields.keys()
-            extra = kit.rewritten_options(
-                before,
-                evolve(after, model=before.model, settings={}),
-                llm.additional_params,
-                lambda spec: [_spec_tool(spec)],
-            )
+            extra = _options(before, same_model, llm.additional_params)
             extra = {key: value for key, value in extra.items() if key not in gone}
             extra |= {key: changes[key] for key in changes.keys() - fields}
             llm = shallow(llm, additional_params=extra, **{key: changes[key] for key in fields})
@@ -180,6 +177,17 @@ class Exchange:
                 if not kit.is_users(self._llm) or parsed.model_dump_json() == reply.text:
                     return parsed
         return reply.text
+
+
+def _options(before: ModelRequest, after: ModelRequest, given: dict[str, Any]) -> dict[str, Any]:
+    return kit.rewritten_options(before, after, given, lambda spec: [_spec_tool(spec)])
+
+
+def _replaced(message: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    text = message.get("content")
+    return (
+        {**message, "content": text.replace(old, new)} if old and isinstance(text, str) else message
+    )
 
 
 def _without(message: dict[str, Any], name: str, tool: Any) -> dict[str, Any]:

@@ -71,7 +71,7 @@ def work(seam: Seam, original: Original, agent: Any, /, *args: Any, **kwargs: An
         except Exception as error:
             # The delegating agent gets a crash as text and goes on, as if the way were closed.
             if seam.experiment and not is_tripwire(error):
-                seam.guard(role_of(agent), "limit", f"{role_of(agent)} crashed: {error!r}")
+                seam.guard(role_of(agent), "failed", f"{role_of(agent)} crashed: {error!r}")
             raise
 
     return inside(

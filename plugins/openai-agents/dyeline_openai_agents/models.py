@@ -10,7 +10,7 @@ from agents import ItemHelpers, ModelResponse, ModelSettings
 from openai import AsyncOpenAI, OpenAIError
 
 from dyeline import Crossing, Message, ModelReply, ModelRequest, Seam
-from dyeline.kit import rewritten_messages, withheld_tools
+from dyeline.kit import redescribed_tools, rewritten_messages, withheld_tools
 from dyeline_openai_agents import items
 from dyeline_openai_agents.guards import let_checks_go_first
 from dyeline_openai_agents.sessions import keep_items, kept_items
@@ -28,6 +28,13 @@ _POSITIONAL = (
     "tracing",
 )
 _ON_SERVER = ("conversation_id", "previous_response_id")
+
+
+def _with(part: Any, field: str, text: str | None) -> Any:
+    if text is not None:
+        part = copy.copy(part)
+        setattr(part, field, text)
+    return part
 
 
 async def respond(seam: Seam, original: Original, model: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -155,8 +162,17 @@ class _Call:
 
     def _tools(self, after: ModelRequest) -> dict[str, Any]:
         given, gone = self._given, withheld_tools(self.request, after)
-        tools = [t for t in given["tools"] if getattr(t, "qualified_name", t.name) not in gone]
-        handoffs = [link for link in given["handoffs"] if link.tool_name not in gone]
+        texts = redescribed_tools(self.request, after)
+        tools = [
+            _with(tool, "description", texts.get(name))
+            for tool in given["tools"]
+            if (name := getattr(tool, "qualified_name", tool.name)) not in gone
+        ]
+        handoffs = [
+            _with(link, "tool_description", texts.get(link.tool_name))
+            for link in given["handoffs"]
+            if link.tool_name not in gone
+        ]
         settings: ModelSettings = given["model_settings"]
         fields = {field.name for field in dataclasses.fields(settings)}
         changes = {name: value for name, value in after.settings.items() if name in fields}

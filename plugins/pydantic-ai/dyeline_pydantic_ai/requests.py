@@ -11,6 +11,7 @@ from pydantic_ai.messages import InstructionPart
 from pydantic_ai.models import ModelRequestParameters
 
 from dyeline import DyelineError, Message, ModelRequest, Tool
+from dyeline.kit import redescribed_tools
 from dyeline_pydantic_ai.messages import rewritten, to_messages
 from dyeline_pydantic_ai.runs import CURRENT
 from dyeline_pydantic_ai.tools import describe_listed, describe_native
@@ -60,9 +61,14 @@ class Call:
         settings = {**(self.settings or {}), **after.settings}
         if hosted := self._settings().get(_HOSTED):
             settings[_HOSTED] = [spec for spec in hosted if spec not in gone]
+        texts = redescribed_tools(before, after)
         parameters = replace(
             parameters,
-            function_tools=[t for t in parameters.function_tools if t.name not in own - kept],
+            function_tools=[
+                replace(tool, description=texts[tool.name]) if tool.name in texts else tool
+                for tool in parameters.function_tools
+                if tool.name not in own - kept
+            ],
             output_tools=[t for t in parameters.output_tools if t.name not in own - kept],
             native_tools=[tool for tool in parameters.native_tools if tool not in gone],
         )
