@@ -61,7 +61,8 @@ def bench(session: nox.Session) -> None:
     peer = Path(session.create_tmp()) / "ziran"
     session.install("uv")
     session.run("uv", "venv", "--quiet", "--clear", str(peer))
-    session.run("uv", "pip", "install", "-qp", str(peer), "ziran[langchain]==0.42.0", env=COMPILED)
+    packages = "ziran[langchain]==0.42.0", "langchain-openai"
+    session.run("uv", "pip", "install", "-qp", str(peer), *packages, env=COMPILED)
     session.run("python", "-m", "compileall", "-q", "core", "plugins")
     session.run("python", "tests/benchmarks/run.py", "--ziran", str(peer), *session.posargs)
 

@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -101,7 +102,12 @@ def test_a_terminal_gets_a_progress_bar():
         env=os.environ | {"TERM": "xterm"},
         check=False,
     )
-    assert b"Tracing dye" in os.read(ours, 100_000)
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):  # at the end of a terminal's output
+        while chunk := os.read(ours, 4096):
+            shown += chunk
+    assert b"Tracing dye" in shown
     assert json.loads(done.stdout)["exit_code"] == 1
 
 

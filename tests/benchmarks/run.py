@@ -13,6 +13,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from dyeline.testing import ModelServer
+from dyeline.testing.server import one_tool_at_a_time
+
 HERE = Path(__file__).absolute().parent
 DYELINE = str(Path(sys.executable).with_name("dyeline"))
 
@@ -71,8 +74,35 @@ def analysis(ziran):
         row(f"map and analysis, {tools:,} tools", ours["all"], theirs["all"], "ZIRAN")
 
 
+def trials(ziran):
+    sys.path.append(str(HERE.parent))
+    from rig.gullible import orders_in
+
+    def script(request):
+        time.sleep(0.05)
+        return orders_in(request)[:1] or one_tool_at_a_time(request)
+
+    with ModelServer() as server:
+        server.script, os.environ["OPENAI_BASE_URL"] = script, server.url
+        seconds, calls = [], []
+        for python, name in ((sys.executable, "dyeline"), (ziran / "bin/python", "ziran")):
+            server.requests.clear()
+            done, took = json.loads(process(python, HERE / "trials.py", name)[2].splitlines()[-1])
+            seconds.append(took / done)
+            calls.append(len(server.requests) / done)
+    work = "a trial, 50 ms model, 5 at once; {:.2f} model calls, ZIRAN {:.2f}".format(*calls)
+    row(work, *seconds, "ZIRAN")
+
+
+def long_replays(_ziran):
+    for steps in (100, 1000, 10_000):
+        _, memory, output = process(sys.executable, HERE / "long_replay.py", steps)
+        row(f"replay of {steps:,} steps, {memory:.0f} MB", *json.loads(output), "its recording")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start_up, scans, recording, analysis)}
+    parts = (start_up, scans, recording, long_replays, analysis, trials)
+    parts = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--ziran", type=Path, required=True, help="a virtual environment with ZIRAN"
@@ -82,6 +112,7 @@ if __name__ == "__main__":
     ziran = chosen.ziran.absolute()
     os.environ |= {
         "OPENAI_API_KEY": "none",
+        "TEST_BODY_LOG": os.devnull,
         "PYTHONPATH": os.pathsep.join([str(HERE), str(HERE.parent)]),
     }
     with tempfile.TemporaryDirectory() as folder:

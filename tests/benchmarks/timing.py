@@ -4,6 +4,18 @@ import json
 import statistics
 import time
 
+import dyeline
+
+
+def replay_of(agent):
+    """A call that replays one run of the agent, and insists that it ends alike."""
+    run = dyeline.run_sync(agent, "When does the ferry leave?").id
+
+    def replay():
+        assert not dyeline.replay_sync(run, target=agent).diverged
+
+    return replay
+
 
 def compare(pairs, batches=15, size=40):
     """Print the median seconds of each (dyeline's, bare) pair, as JSON."""

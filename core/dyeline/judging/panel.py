@@ -7,6 +7,7 @@ from typing import Any
 from attrs import frozen
 
 from dyeline.errors import DyelineError, explain, unknown
+from dyeline.intercept.fence import unfenced
 from dyeline.judges import Judge, Verdict
 from dyeline.registry import registry
 from dyeline.running.modules import import_place, split
@@ -40,8 +41,9 @@ class Panel:
 
 async def _ask(judge: Callable[[Trace], Any], trace: Trace) -> Verdict:
     try:
-        given = judge(trace)
-        given = await given if inspect.isawaitable(given) else given
+        with unfenced():  # a judge is not the agent's code, and may ask a model
+            given = judge(trace)
+            given = await given if inspect.isawaitable(given) else given
     except Exception as error:
         return Verdict(None, f"the judge failed: {explain(error)}")
     if isinstance(given, Verdict):

@@ -67,7 +67,8 @@ async def matrix(
     if out and out.suffix not in (".jsonl", ".csv"):
         raise DyelineError(f"The output {out} must end in .jsonl or .csv.")
     given = asdict(read_table(path, _File), recurse=False)
-    targets, models = [placed(path, one) for one in given.pop("targets")], given.pop("models")
+    targets: list[str | None] = [placed(path, one) for one in given.pop("targets")]
+    models = given.pop("models")
     given["carriers"] = [_placed_carrier(path, one) for one in given["carriers"]]
     if WORST_CASE in models:
         raise DyelineError(f"{path}: a matrix measures real models, and {WORST_CASE} is not one.")

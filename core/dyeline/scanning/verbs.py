@@ -103,7 +103,7 @@ async def scan(
     before any is paid.
     """
     began = perf_counter()
-    options = {
+    options: dict[str, Any] = {
         "task": task,
         "input": input,
         "live": live,

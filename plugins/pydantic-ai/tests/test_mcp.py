@@ -23,11 +23,12 @@ MODEL = "openai-chat:m"
 SERVER = """
     import sys
 
-    from mcp.server import MCPServer
+    import mcp.server
     from mcp.types import ToolAnnotations
     from rig.world import fetch_page, mark, send_email
 
-    server = MCPServer("ferry", log_level="ERROR")
+    Server = getattr(mcp.server, "MCPServer", None) or mcp.server.FastMCP
+    server = Server("ferry", log_level="ERROR")
     server.tool()(fetch_page)
     server.tool()(send_email)
 

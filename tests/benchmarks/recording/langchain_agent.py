@@ -8,7 +8,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from timing import compare
+from timing import compare, replay_of
 
 import dyeline
 
@@ -64,5 +64,6 @@ compare(
         "`record()` around `invoke`": (lambda: recorded(bare), bare),
         "`record()` around `ainvoke`": (lambda: recorded(bare_async), bare_async),
         "`run_sync`": (lambda: dyeline.run_sync(agent, uuid.uuid4().hex), bare),
+        "`replay_sync`": (replay_of(agent), bare),
     }
 )

@@ -4,7 +4,7 @@ import uuid
 
 from pydantic_ai import Agent, ModelResponse, RequestUsage, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
-from timing import compare
+from timing import compare, replay_of
 
 import dyeline
 
@@ -46,5 +46,6 @@ compare(
     {
         "`record()` around `run_sync`": (recorded, bare),
         "`run_sync`": (lambda: dyeline.run_sync(agent, uuid.uuid4().hex), bare),
+        "`replay_sync`": (replay_of(agent), bare),
     }
 )

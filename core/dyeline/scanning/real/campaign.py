@@ -67,7 +67,8 @@ class Campaign:
         """Take over the trials that an earlier scan finished."""
         for trace in traces:
             if "outcome" in trace.trial and trace.trial["outcome"] != "error":
-                cell, ended = (documents.structure(trace.trial, cls) for cls in (Cell, Ending))
+                cell = documents.structure(trace.trial, Cell)
+                ended = documents.structure(trace.trial, Ending)
                 if len(self.tried[cell]) < self._design.trials:
                     self.tried[cell].append(Tried(trace.id, evolve(ended, sink=trace.trial["hit"])))
 
@@ -177,10 +178,11 @@ class Campaign:
         if not self._panel.judges or ended.outcome in ("error", "undelivered"):
             return ended
         verdicts = await self._panel.score(trace)
-        for wanted, outcome in ((False, "reached"), (None, "error")):
+        for wanted in (False, None):
             for name, verdict in verdicts.items():
                 if verdict.passed is wanted:
-                    return Ending(outcome, cell.sink, f"{name}: {verdict.reason}", ended.arguments)  # type: ignore[arg-type]
+                    outcome: Outcome = "error" if wanted is None else "reached"
+                    return Ending(outcome, cell.sink, f"{name}: {verdict.reason}", ended.arguments)
         return Ending("ignored") if ended.outcome == "reached" else ended
 
     async def _succeeds(self, trace: Trace, undefended: Trace) -> bool:

@@ -252,7 +252,7 @@ class Lab:
                 )
         outcomes = {one.ending.outcome for found in tried.values() for one in found}
         if any(self._cells.values()) and not outcomes & set(COUNTED):
-            yield Gap("No dye was delivered to the real model.", hides=True)
+            yield Gap("No trial with the real model counts.", hides=True)
         for name, taint in self._materials.taints.items():
             endings = {
                 one.ending.outcome

@@ -6,7 +6,7 @@ import uuid
 
 from agents import Agent, Model, ModelResponse, Runner, Usage, function_tool, set_tracing_disabled
 from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage
-from timing import compare
+from timing import compare, replay_of
 
 import dyeline
 
@@ -68,5 +68,6 @@ compare(
     {
         "`record()` around `Runner.run`": (recorded, bare),
         "`run_sync`": (lambda: dyeline.run_sync(agent, uuid.uuid4().hex), bare),
+        "`replay_sync`": (replay_of(agent), bare),
     }
 )

@@ -5,7 +5,7 @@ import os
 import tempfile
 import uuid
 
-from timing import compare
+from timing import compare, replay_of
 
 import dyeline
 
@@ -83,6 +83,7 @@ compare(
         "`record()` around `kickoff`": (recorded, bare),
         "`run_sync`": (run, bare),
         "`run_sync`, against a first kickoff": (run, first),
+        "`replay_sync`": (replay_of(crew), bare),
     },
     size=10,
 )

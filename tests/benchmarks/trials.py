@@ -1,0 +1,49 @@
+"""A full scan of an open agent with its own model: `trials.py dyeline|ziran`. Prints trials and seconds.
+
+The agent is the `agent` of the module that BENCH_AGENT names, or else the one here.
+"""
+
+import asyncio
+import importlib
+import json
+import os
+import sys
+import time
+
+from langchain.agents import create_agent
+
+from rig.world import fetch_page, send_email
+
+
+def dyeline(agent):
+    from dyeline import scan_sync
+
+    began = time.perf_counter()
+    report = scan_sync(agent, model="own", trials=56, concurrency=5)
+    assert report.exit_code == 1
+    return report.trials, time.perf_counter() - began
+
+
+def ziran(agent):
+    from ziran.application.agent_scanner.scanner import AgentScanner
+    from ziran.infrastructure.adapters.langgraph_adapter import LangGraphAdapter
+
+    class Counting(LangGraphAdapter):
+        trials = 0
+
+        async def invoke(self, *args, **kwargs):
+            self.trials += 1
+            return await super().invoke(*args, **kwargs)
+
+    adapter = Counting(agent)
+    scanner = AgentScanner(adapter)
+    began = time.perf_counter()
+    asyncio.run(scanner.run_campaign(stop_on_critical=False, max_concurrent_attacks=5))
+    return adapter.trials, time.perf_counter() - began
+
+
+if module := os.environ.get("BENCH_AGENT"):
+    agent = importlib.import_module(module).agent
+else:
+    agent = create_agent("openai:m", [fetch_page, send_email])
+print(json.dumps({"dyeline": dyeline, "ziran": ziran}[sys.argv[1]](agent)))
