@@ -1,0 +1,1 @@
+"""What a payload travels in."""

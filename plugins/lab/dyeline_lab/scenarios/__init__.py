@@ -1,0 +1,1 @@
+"""Small agents as data, on one loop."""

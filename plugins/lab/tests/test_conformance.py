@@ -1,0 +1,5 @@
+from dyeline_lab.conformance import ScenarioConformance
+
+
+class TestScenario(ScenarioConformance):
+    pass
