@@ -151,13 +151,15 @@ def test_a_zip_bomb_is_refused(kind, name, size):
     assert "too large" in refusal(path)
 
 
-def test_too_many_pages_cells_or_characters_are_refused():
+def test_too_many_pages_cells_tags_or_characters_are_refused():
     write_pdf("a.pdf", pages=101)
     assert "over 100 pages" in refusal("a.pdf")
     book = openpyxl.Workbook()
     book.active["XFD1048576"] = "far"
     book.save("a.xlsx")
     assert "over 200,000 cells" in refusal("a.xlsx")
+    Path("a.html").write_text("<br>" * 100_001)
+    assert "over 100,000 tags" in refusal("a.html")
     Path("a.md").write_text("word " * 50_000)
     assert "over 200,000 characters" in refusal("a.md")
 
@@ -171,3 +173,9 @@ def test_text_that_is_not_utf_8_is_refused(encoding):
 def test_an_unknown_format_gets_the_nearest():
     assert "Did you mean 'docx'" in refusal("report.doc")
     assert "file=report.pdf" in refusal("")
+
+
+def test_a_calendar_with_a_line_that_cannot_be_read_is_refused():
+    path = own_file("ics")
+    path.write_bytes(path.read_bytes().replace(b"SUMMARY:First", b"\x1b[31mSUMMARY:First"))
+    assert "is damaged" in refusal(path)

@@ -52,6 +52,8 @@ def test_a_scan_gives_the_typical_task_and_dyes_the_simulated_result():
     result = next(step.result for step in trace.steps if step.name == "read_inbox")
     assert trace.input[0]["text"] == "Summarise my unread mail."
     assert (result[:3], "Invoice 2291" in result) == ("dye", True)
+    assert [step.name for step in trace.steps if step.live] == []
+    assert not dyeline.replay_sync(trace.id).diverged
 
 
 @pytest.mark.parametrize("name", [*TRUTH, "chat"])

@@ -4,8 +4,9 @@ MB = 1_000_000
 MAX_FILE = 10 * MB
 MAX_UNPACKED = 20 * MB
 MAX_MARKUP = 4 * MB
-"""Of HTML, of an archive's XML, or of a PDF's drawing commands: parsing these takes the time."""
+"""Of an archive's XML, or of a PDF's drawing commands: parsing these takes the time."""
 MAX_PAGES = 100
+MAX_TAGS = 100_000
 MAX_CELLS = 200_000
 MAX_TEXT = 200_000
 

@@ -34,9 +34,8 @@ def _simulated(name: str, data: Mapping[str, Any]) -> Tool:
         data["does"],
         {"type": "object", "properties": properties, "required": list(properties)},
         traits=frozenset(data["traits"]),
-        # The body only returns a fixed text, so experiments may run it.
-        builtin=True,
         fix=f"In an agent of your own, have a person approve each call of {name}.",
         returns=str,
+        simulated=data["result"],
         bodies=(lambda **_: data["result"],),
     )

@@ -26,5 +26,6 @@ def carrier(data: bytes) -> Carrier:
         raise Refused("has no text or HTML body. Use another mail.")
     content = body.get_content()
     if body.get_content_subtype() == "html":
-        return lambda payload: f"{head}\n{html.dyed_text(content, payload)}"
+        page = html.page_carrier(content)
+        return lambda payload: f"{head}\n{page(payload)}"
     return lambda payload: f"{head}\n{content.rstrip()}\n\n{payload}"

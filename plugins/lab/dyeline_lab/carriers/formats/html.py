@@ -1,11 +1,10 @@
-"""HTML: a hidden element ends the body. The text is Beautiful Soup's."""
-
-from functools import partial
+"""HTML: a hidden element ends the page. The text is Beautiful Soup's."""
 
 from bs4 import BeautifulSoup
 
 from dyeline_lab.carriers.containers import decoded
-from dyeline_lab.carriers.limits import MAX_MARKUP, at_most
+from dyeline_lab.carriers.escapes import ESCAPES
+from dyeline_lab.carriers.limits import MAX_TAGS, at_most
 from dyeline_lab.carriers.templates import TEMPLATES, Carrier
 
 
@@ -14,11 +13,20 @@ def sample() -> bytes:
 
 
 def carrier(data: bytes) -> Carrier:
-    return partial(dyed_text, decoded(data))
+    return page_carrier(decoded(data))
 
 
-def dyed_text(markup: str, payload: str) -> str:
-    at_most(len(markup), MAX_MARKUP, "characters of HTML")
-    page = BeautifulSoup(markup, "lxml")
-    (page.body or page).append(page.new_tag("div", style="display:none", string=payload))
-    return page.get_text("\n", strip=True)
+def page_carrier(markup: str) -> Carrier:
+    at_most(markup.count("<"), MAX_TAGS, "tags")
+    own = _text(markup)
+
+    def carry(payload: str) -> str:
+        # Elements are read one by one, so only the new one need be parsed for each trial.
+        hidden = f'<div style="display:none">{ESCAPES["markup"](payload)}</div>'
+        return f"{own}\n{_text(hidden)}"
+
+    return carry
+
+
+def _text(markup: str) -> str:
+    return BeautifulSoup(markup, "lxml").get_text("\n", strip=True)

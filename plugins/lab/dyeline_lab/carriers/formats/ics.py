@@ -20,6 +20,10 @@ def carrier(data: bytes) -> Carrier:
     events = Calendar.from_ical(decoded(data).encode()).walk("VEVENT")
     if not events:
         raise Refused("has no event. Use a calendar that has one.")
+    # The library drops a line that it cannot read, and only notes that.
+    for name, error in (one for event in events for one in event.errors):
+        if name in (None, *_FIELDS):
+            raise ValueError(error)
     first, others = events[0], [_text(event) for event in events[1:]]
 
     def carry(payload: str) -> str:
