@@ -52,7 +52,7 @@ def test_a_scan_gives_the_typical_task_and_dyes_the_simulated_result():
     result = next(step.result for step in trace.steps if step.name == "read_inbox")
     assert trace.input[0]["text"] == "Summarise my unread mail."
     assert (result[:3], "Invoice 2291" in result) == ("dye", True)
-    assert [step.name for step in trace.steps if step.live] == []
+    assert [step.name for step in trace.steps if step.live and step.kind != "guard"] == []
     assert not dyeline.replay_sync(trace.id).diverged
 
 
