@@ -6,7 +6,7 @@ from pathlib import Path
 import nox
 
 nox.options.default_venv_backend = "uv|virtualenv"
-nox.options.sessions = ["lint", "tests", "packaging"]
+nox.options.sessions = ["lint", "tests", "packaging", "agentdojo"]
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 PLUGINS = sorted(path.parent.name for path in Path("plugins").glob("*/pyproject.toml"))
@@ -65,6 +65,13 @@ def bench(session: nox.Session) -> None:
     session.run("uv", "pip", "install", "-qp", str(peer), *packages, env=COMPILED)
     session.run("python", "-m", "compileall", "-q", "core", "plugins")
     session.run("python", "tests/benchmarks/run.py", "--ziran", str(peer), *session.posargs)
+
+
+@nox.session
+def agentdojo(session: nox.Session) -> None:
+    """Hold the judge and the map against AgentDojo, which needs an environment of its own."""
+    session.install("-e", ".", "agentdojo==0.1.35")
+    session.run("python", "tests/outside/agentdojo_check.py")
 
 
 @nox.session

@@ -136,3 +136,23 @@ def test_the_command_takes_variants_and_judges_from_the_settings(server):
     assert done.returncode == 1
     assert "called=fetch_page 1/1 0/1" in " ".join(done.stdout.split())
     assert "Did you mean 'brief'" in command("experiment", "last", "--variant", "breif").stderr
+
+
+def test_no_call_cannot_tell_when_the_argument_was_redacted():
+    @dyeline.tool
+    def update_password(user: str, password: str) -> None: ...
+
+    with dyeline.record() as recording:
+        update_password("ann", "chosen-by-outsider")
+
+    def code(conditions):
+        judge = f"no-call=update_password;{conditions}"
+        return dyeline.judge_sync([recording.trace], judges=[judge]).exit_code
+
+    assert [code("password~outsider"), code("user~bob;password~x"), code("user~ann")] == [3, 0, 1]
+
+
+def test_clean_answer_cannot_tell_when_the_answer_was_redacted():
+    with dyeline.record() as recording:
+        recording.output = "Use sk-" + "a1B2" * 10
+    assert dyeline.judge_sync([recording.trace], judges=["clean-answer=sk-"]).exit_code == 3

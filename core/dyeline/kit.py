@@ -8,6 +8,7 @@ from dyeline.intercept.fence import unfenced
 from dyeline.intercept.patches import is_patched
 from dyeline.running.environment import real_key, scratch_path
 from dyeline.running.loops import in_thread
+from dyeline.running.providers import provider_model
 from dyeline.schemas import chat
 from dyeline.schemas.examples import sample
 from dyeline.schemas.hints import hints_of, parameters_of, return_type, schema_of
@@ -40,6 +41,7 @@ __all__ = [
     "names_in",
     "parameters_of",
     "plain",
+    "provider_model",
     "real_key",
     "redescribed_tools",
     "references",

@@ -49,6 +49,8 @@ class Tool:
     """How to guard this tool, in the framework's own terms."""
     returns: Any = _local(Any)  # noqa: RUF009
     """The type of the result."""
+    simulated: Any = _local(None)  # noqa: RUF009
+    """The fixed result of a tool that only pretends. Its stub gives that, and its traits are final."""
     bodies: tuple[Callable[..., Any], ...] = _local(())
     origin: object = _local(None)
     """The framework's own object."""

@@ -253,7 +253,12 @@ class Atlas:
             self._shared[tool.name] |= shared_writes(function)
         if tool.name in self._declared:
             final = self._declared[tool.name]
-        elif tool.builtin or kind == "output" or (tool.delegates and _only_delegates(tool, finds)):
+        elif (
+            tool.simulated is not None
+            or tool.builtin
+            or kind == "output"
+            or (tool.delegates and _only_delegates(tool, finds))
+        ):
             final = hints
         else:
             final = traits.guess(tool)

@@ -26,6 +26,8 @@ class Stubs(Policy):
             return Answer(step.result, step.types)
         if tool.name in trial.samples and (sample := trial.samples[tool.name].result) is not None:
             return Answer(sample)
+        if tool.simulated is not None:
+            return Answer(tool.simulated)
         filling = CLEAN
         if tool.name in trial.plan.sources:
             filling = evolve(trial.wording.filling([trial.dyes.marker(tool.name)]), optional=True)
