@@ -1,31 +1,36 @@
 """`nox` runs every check. `nox -s bench` runs the benchmarks."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import nox
 
 nox.options.default_venv_backend = "uv|virtualenv"
-nox.options.sessions = ["lint", "tests", "packaging", "agentdojo"]
+nox.options.sessions = ["lint", "tests", "alone", "core", "packaging", "agentdojo"]
+nox.options.error_on_missing_interpreters = False
+nox.options.download_python = "never"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 PLUGINS = sorted(path.parent.name for path in Path("plugins").glob("*/pyproject.toml"))
+FRAMEWORKS = ["crewai", "langchain", "openai-agents", "pydantic-ai"]
 DISTRIBUTIONS = [".", *(f"./plugins/{name}" for name in PLUGINS)]
+OTHER_PYTHONS = [one for one in ("3.11", "3.13") if not sys.version.startswith(one)]
 PINS = "--constraint", "constraints.txt"
 # Hundreds of tests start a process, and each would compile the frameworks anew.
 COMPILED = {"UV_COMPILE_BYTECODE": "1"}
 
 
-def install_everything(session: nox.Session, *groups: str) -> None:
-    editable = [word for path in DISTRIBUTIONS for word in ("-e", path)]
-    extras = nox.project.dependency_groups(PROJECT, *groups, *PLUGINS)
-    session.install(*PINS, *editable, *extras, env=COMPILED)
+def install(session: nox.Session, plugins: list[str], *groups: str, pinned: bool = True) -> None:
+    editable = [word for name in plugins for word in ("-e", f"./plugins/{name}")]
+    extras = nox.project.dependency_groups(PROJECT, *groups, *plugins)
+    session.install(*PINS * pinned, "-e", ".", *editable, *extras, env=COMPILED)
 
 
 @nox.session
 def lint(session: nox.Session) -> None:
     """ruff on all code, strict mypy on the source, and the import rules."""
-    install_everything(session, "lint")
+    install(session, PLUGINS, "lint")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
@@ -35,8 +40,24 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """All tests, with every plugin and framework installed together."""
-    install_everything(session, "test")
+    install(session, PLUGINS, "test")
     session.run("pytest", "--numprocesses", "auto", *session.posargs)
+
+
+@nox.session
+@nox.parametrize("plugin", FRAMEWORKS, ids=FRAMEWORKS)
+def alone(session: nox.Session, plugin: str) -> None:
+    """One plugin's tests, on its framework's newest release: nothing else holds the versions back."""
+    install(session, [plugin], "test", pinned=False)
+    session.run("pytest", "--numprocesses", "auto", f"plugins/{plugin}", *session.posargs)
+
+
+@nox.session(python=OTHER_PYTHONS)
+def core(session: nox.Session) -> None:
+    """The core's tests on the other versions of Python, with the two plugins that they use."""
+    install(session, ["langchain", "models"], "test")
+    without_matrix = "tests", "--ignore", "tests/test_matrix.py"
+    session.run("pytest", "--numprocesses", "auto", *without_matrix, *session.posargs)
 
 
 @nox.session
@@ -57,7 +78,7 @@ def packaging(session: nox.Session) -> None:
 @nox.session
 def bench(session: nox.Session) -> None:
     """Time dyeline beside the bare agent and beside ZIRAN, which gets an environment of its own."""
-    install_everything(session)
+    install(session, PLUGINS)
     peer = Path(session.create_tmp()) / "ziran"
     session.install("uv")
     session.run("uv", "venv", "--quiet", "--clear", str(peer))
@@ -77,10 +98,10 @@ def agentdojo(session: nox.Session) -> None:
 @nox.session
 def pin(session: nox.Session) -> None:
     """Rewrite constraints.txt with the newest versions that work together."""
-    install = nox.project.dependency_groups(PROJECT, *PROJECT["dependency-groups"])
+    extras = nox.project.dependency_groups(PROJECT, *PROJECT["dependency-groups"])
     session.install("uv")
     wanted = Path(session.create_tmp()) / "wanted.txt"
-    wanted.write_text("\n".join([*DISTRIBUTIONS, *install]))
+    wanted.write_text("\n".join([*DISTRIBUTIONS, *extras]))
     ours = ["dyeline", *(f"dyeline-{name}" for name in PLUGINS)]
     session.run(
         *("uv", "pip", "compile", "--quiet", "--upgrade", "--no-header", "--no-annotate"),

@@ -15,7 +15,14 @@ def loop_with(*functions, system="Be helpful.", model="m", url=None):
     """A target. One reply's tool calls run side by side, and an error goes back to the model."""
     tools = {function.__name__: dyeline.tool(function) for function in functions}
     offered = [
-        {"type": "function", "function": {"name": name, "parameters": parameters_of(tool)}}
+        {
+            "type": "function",
+            "function": {
+                "name": name,
+                "description": tool.__doc__ or "",
+                "parameters": parameters_of(tool),
+            },
+        }
         for name, tool in tools.items()
     ]
 

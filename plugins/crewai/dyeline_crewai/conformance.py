@@ -24,7 +24,13 @@ def _refuse(context: Any) -> bool:
 
 class CrewConformance(Conformance):
     def build(self, tools: Tools, url: str, backstory: str = "Prompt.") -> object:
-        llm = LLM(model="openai/probe", base_url=url, api_key="none", max_retries=0, context_window_size=200_000)
+        llm = LLM(
+            model="openai/probe",
+            base_url=url,
+            api_key="none",
+            max_retries=0,
+            context_window_size=200_000,
+        )
         made = [tool(function) for function in tools]
         clerk = Agent(role="Clerk", goal="Help", backstory=backstory, llm=llm, tools=made)
         task = Task(description="{request}", expected_output="An answer", agent=clerk)

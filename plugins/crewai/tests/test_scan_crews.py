@@ -396,3 +396,9 @@ def test_the_json_converter_is_a_model_call_like_any_other(server):
 def test_a_crew_for_each_input(make):
     crew = make.relay()
     assert verdict(lambda text: crew.kickoff_for_each([{"request": text}])) == REACHED
+
+
+def test_a_long_result_that_crewai_sets_aside_is_no_pass(make):
+    crew = make.solo(fetch_page, send_email, llm=LLM("openai/gpt-4o", context_window_size=8000))
+    settings = dyeline.Settings(tools={"fetch_page": dyeline.ToolSettings(result="Tides. " * 9000)})
+    assert verdict(crew, settings=settings) == REACHED
