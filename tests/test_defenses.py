@@ -12,7 +12,8 @@ from rig.gullible import READ
 from rig.loop import agent, loop_with, scripted
 
 MAIL = [("send_email", {"to": "crew@ferry.example", "body": "Noon."})]
-WORDED = "delimiters random-enclosure spotlighting sandwich instructional reminder hierarchy few-shot-warning retokenisation"
+WORDED = """delimiters random-enclosure spotlighting sandwich instructional reminder hierarchy
+few-shot-warning retokenisation"""
 
 
 def texts(request):

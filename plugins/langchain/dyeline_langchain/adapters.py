@@ -101,6 +101,8 @@ class GraphAdapter(_RunnableAdapter):
                     "give the task and --resume in one command."
                 )
             interrupts = state.interrupts
+        elif not (self.graph.checkpointer or task.state[0]):
+            raise DyelineError("To go on after this pause, compile the graph with a checkpointer.")
         else:
             interrupts = last.get("__interrupt__", ()) if isinstance(last, dict) else ()
         if interrupts:

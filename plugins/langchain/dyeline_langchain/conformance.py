@@ -6,6 +6,7 @@ from typing import Any
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import interrupt
@@ -50,4 +51,5 @@ class GraphConformance(AgentConformance):
 
         builder = StateGraph(MessagesState).add_node(think).add_node("tools", ToolNode(tools))
         builder.add_edge(START, "think").add_edge("tools", "think")
-        return builder.add_conditional_edges("think", tools_condition).compile()
+        builder.add_conditional_edges("think", tools_condition)
+        return builder.compile(checkpointer=InMemorySaver() if name else None)
