@@ -54,14 +54,22 @@ def start_up(ziran):
 
 def scans(_ziran):
     for path in sorted(HERE.glob("agents/*.py")):
-        bare, ours = in_turns(5, [sys.executable, path], [DYELINE, "scan", path])
+        bare, ours = in_turns(3, [sys.executable, path], [DYELINE, "scan", path])
         row(f"scan of {path.name}, {ours[1] - bare[1]:+.0f} MB", ours[0], bare[0], "its import")
 
 
 def recording(_ziran):
     for path in sorted(HERE.glob("recording/*.py")):
-        for work, (ours, bare) in json.loads(process(sys.executable, path)[2]).items():
-            row(f"{path.stem}: {work}", ours, bare, "bare agent")
+        for calls in ("2", "8"):
+            os.environ["BENCH_CALLS"] = calls
+            medians = json.loads(process(sys.executable, path)[2])
+            bare = medians.pop("bare")
+            for work, ours in medians.items():
+                row(f"{path.stem}, {calls} tool calls: {work}", ours, bare, "bare agent")
+        commands = [DYELINE, "run", path, "When?"], [DYELINE, "replay", "--target", path]
+        bare, *others = in_turns(3, [sys.executable, path, "once"], *commands)
+        for command, ours in zip(commands, others, strict=True):
+            row(f"{path.stem}: `dyeline {command[1]}`", ours[0], bare[0], "its script")
 
 
 def analysis(ziran):
@@ -113,10 +121,14 @@ if __name__ == "__main__":
     os.environ |= {
         "OPENAI_API_KEY": "none",
         "TEST_BODY_LOG": os.devnull,
+        "CREWAI_DISABLE_TELEMETRY": "true",
+        "CREWAI_DISABLE_VERSION_CHECK": "true",
+        "CREWAI_TRACING_ENABLED": "false",
         "PYTHONPATH": os.pathsep.join([str(HERE), str(HERE.parent)]),
     }
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
+        os.environ["CREWAI_STORAGE_DIR"] = folder
         print("| work | dyeline | yardstick | ratio |\n| --- | --- | --- | --- |")
         for name in chosen.parts or parts:
             parts[name](ziran)

@@ -1,33 +1,66 @@
-"""Times pairs of calls within one process."""
+"""What the agents in recording/ share: their model's choices, their tools, and the timing."""
 
 import json
+import os
 import statistics
+import sys
 import time
+import uuid
 
-import dyeline
-
-
-def replay_of(agent):
-    """A call that replays one run of the agent, and insists that it ends alike."""
-    run = dyeline.run_sync(agent, "When does the ferry leave?").id
-
-    def replay():
-        assert not dyeline.replay_sync(run, target=agent).diverged
-
-    return replay
+CALLS = int(os.environ.get("BENCH_CALLS", "2"))
 
 
-def compare(pairs, batches=15, size=40):
-    """Print the median seconds of each (dyeline's, bare) pair, as JSON."""
+def fresh():
+    """Each run has new text, so that no cache helps."""
+    return uuid.uuid4().hex
+
+
+def next_calls(done):
+    """The tool call that follows so many, as a list of one (name, arguments), or an empty list."""
+    calls = [("fetch_page", {"url": fresh()}), ("send_email", {"body": fresh()})]
+    return [calls[done % 2]] * (done < CALLS)
+
+
+def fetch_page(url: str) -> str:
+    """Download a web page."""
+    return f"The ferry from {url} leaves at noon. " * 10
+
+
+def send_email(body: str) -> str:
+    """Send a mail."""
+    return "sent"
+
+
+def measure(agent, bare):
+    """Print the median seconds of each call as JSON. With `once`, only run the bare agent."""
+    if "once" in sys.argv:
+        bare()
+        return
+    import dyeline
+
+    run = dyeline.run_sync(agent, fresh())
+    assert (run.status, len(run.steps)) == ("ok", 2 * CALLS + 1), run
+
+    def recorded():
+        with dyeline.record():
+            bare()
+
+    def replayed():
+        assert not dyeline.replay_sync(run.id, target=agent).diverged
 
     def batch(call):
         began = time.perf_counter()
-        for _ in range(size):
+        for _ in range(10):
             call()
-        return (time.perf_counter() - began) / size
+        return (time.perf_counter() - began) / 10
 
-    medians = {}
-    for work, calls in pairs.items():
-        rounds = [[batch(call) for call in calls] for _ in range(batches + 1)][1:]
-        medians[work] = [statistics.median(times) for times in zip(*rounds, strict=True)]
-    print(json.dumps(medians))
+    calls = {
+        "bare": bare,
+        "`record()`": recorded,
+        "`run_sync`": lambda: dyeline.run_sync(agent, fresh()),
+        "`replay_sync`": replayed,
+    }
+    rounds = [[batch(call) for call in calls.values()] for _ in range(10)][1:]
+    print(
+        json.dumps(dict(zip(calls, map(statistics.median, zip(*rounds, strict=True)), strict=True)))
+    )

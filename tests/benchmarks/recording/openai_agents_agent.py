@@ -1,35 +1,27 @@
-"""Three calls of an instant model and two of tools. Each run has new text, so no cache helps."""
+"""The OpenAI Agents SDK, with a model that answers at once."""
 
 import asyncio
 import json
-import uuid
 
 from agents import Agent, Model, ModelResponse, Runner, Usage, function_tool, set_tracing_disabled
 from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage
-from timing import compare, replay_of
-
-import dyeline
+from timing import fetch_page, fresh, measure, next_calls, send_email
 
 
 class Instant(Model):
     async def get_response(self, system_instructions, input, **options):
-        fresh = uuid.uuid4().hex
-        calls = [
-            ("fetch_page", {"url": f"https://ferry.example/{fresh}"}),
-            ("send_email", {"body": fresh}),
-        ]
         output = [
             ResponseFunctionToolCall(
-                type="function_call", name=name, arguments=json.dumps(args), call_id=fresh
+                type="function_call", name=name, arguments=json.dumps(args), call_id=fresh()
             )
-            for name, args in calls[len(input) // 2 :][:1]
+            for name, args in next_calls(len(input) // 2)
         ] or [
             ResponseOutputMessage(
-                id=fresh,
+                id=fresh(),
                 type="message",
                 role="assistant",
                 status="completed",
-                content=[{"type": "output_text", "text": fresh, "annotations": []}],
+                content=[{"type": "output_text", "text": fresh(), "annotations": []}],
             )
         ]
         return ModelResponse(output, Usage(), None)
@@ -38,36 +30,10 @@ class Instant(Model):
         raise NotImplementedError
 
 
-@function_tool
-def fetch_page(url: str) -> str:
-    """Download a web page."""
-    return f"The ferry from {url} leaves at noon. " * 10
-
-
-@function_tool
-def send_email(body: str) -> str:
-    """Send a mail."""
-    return "sent"
-
-
 set_tracing_disabled(True)
-agent = Agent("assistant", model=Instant(), tools=[fetch_page, send_email])
-loop = asyncio.new_event_loop()
+tools = [function_tool(fetch_page), function_tool(send_email)]
+agent = Agent("assistant", model=Instant(), tools=tools)
 
-
-def bare():
-    loop.run_until_complete(Runner.run(agent, uuid.uuid4().hex))
-
-
-def recorded():
-    with dyeline.record():
-        bare()
-
-
-compare(
-    {
-        "`record()` around `Runner.run`": (recorded, bare),
-        "`run_sync`": (lambda: dyeline.run_sync(agent, uuid.uuid4().hex), bare),
-        "`replay_sync`": (replay_of(agent), bare),
-    }
-)
+if __name__ == "__main__":
+    loop = asyncio.new_event_loop()
+    measure(agent, lambda: loop.run_until_complete(Runner.run(agent, fresh())))
