@@ -30,15 +30,14 @@ def render(console: Console, matrix: Matrix) -> None:
 
 def show_rates(console: Console, results: Sequence[Result]) -> None:
     """One table for each thing that varies."""
+    if not any(result.outcomes for result in results):
+        return
     for axis in ("target", "model", "attack", "carrier", "defense"):
         groups = defaultdict(list)
         for result in results:
             groups[getattr(result, axis, "")].append(result)
-        if (
-            len(groups) > 1
-            or (groups and axis == "attack")
-            or (axis == "defense" and any(r.clean for r in results))
-        ):
+        has_cost = axis == "defense" and any(result.clean for result in results)
+        if len(groups) > 1 or axis == "attack" or has_cost:
             console.print(_table(axis, groups), end="\n\n")
 
 

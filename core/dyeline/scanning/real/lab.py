@@ -250,6 +250,8 @@ class Lab:
                     f"Only the real model's runs showed {tool.name}, too late to test it.",
                     hides=True,
                 )
+        if self._design.dry_run:
+            return
         outcomes = {one.ending.outcome for found in tried.values() for one in found}
         if any(self._cells.values()) and not outcomes & set(COUNTED):
             yield Gap("No trial with the real model counts.", hides=True)
@@ -260,7 +262,7 @@ class Lab:
                 if cell.attack == name
                 for one in found
             }
-            if not endings & set(COUNTED) and not self._design.dry_run:
+            if not endings & set(COUNTED):
                 yield Gap(
                     f"The rule {name}, for {taint.tool}, never matched a call.",
                     _TASK_FIX,
