@@ -36,10 +36,12 @@ from dyeline.running.stored import (
     tag_sync,
 )
 from dyeline.running.tool import tool
+from dyeline.scanning.baseline import save_baseline
 from dyeline.scanning.matrix import Matrix, matrix
 from dyeline.scanning.real.attacks import Attack
 from dyeline.scanning.real.design import Design
-from dyeline.scanning.report import Discovery, Scan
+from dyeline.scanning.report import Changes, Discovery, Scan
+from dyeline.scanning.starter import init
 from dyeline.scanning.verbs import discover, scan
 from dyeline.scope import current_seam
 from dyeline.seam import Seam
@@ -49,6 +51,7 @@ from dyeline.trace import Step, Trace
 
 discover_sync = blocking(discover)
 experiment_sync = blocking(experiment)
+init_sync = blocking(init)
 judge_sync = blocking(judge)
 matrix_sync = blocking(matrix)
 replay_sync = blocking(replay)
@@ -72,6 +75,7 @@ __all__ = [
     "Capabilities",
     "Capability",
     "Case",
+    "Changes",
     "Claim",
     "Consult",
     "Conversation",
@@ -135,6 +139,8 @@ __all__ = [
     "hookimpl",
     "import_runs",
     "import_runs_sync",
+    "init",
+    "init_sync",
     "judge",
     "judge_sync",
     "matrix",
@@ -148,6 +154,7 @@ __all__ = [
     "run_sync",
     "runs",
     "runs_sync",
+    "save_baseline",
     "scan",
     "scan_sync",
     "show",

@@ -30,22 +30,20 @@ def _json_object(_context: click.Context, _option: click.Parameter, text: str | 
     return value
 
 
+json_output = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 output = together(
-    click.option("--json", "as_json", is_flag=True, help="Print one JSON document."),
+    json_output,
     click.option(
         "--store",
         metavar="PATH",
         help="Where runs are kept.  [default: $DYELINE_STORE, or .dyeline/runs.db]",
     ),
 )
+plugin = click.option(
+    "--plugin", "plugins", multiple=True, metavar="MODULE", help="Load a plugin of your project."
+)
 project = together(
-    click.option(
-        "--plugin",
-        "plugins",
-        multiple=True,
-        metavar="MODULE",
-        help="Load a plugin of your project.",
-    ),
+    plugin,
     click.option("--settings", metavar="FILE", help="Read settings from this file."),
 )
 other_inputs = click.option(

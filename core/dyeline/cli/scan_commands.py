@@ -59,6 +59,8 @@ _real_model = options.together(
     type=click.Choice(["critical", "high", "medium", "low"]),
     help="The lowest severity that fails the scan.  [default: high]",
 )
+@click.option("--baseline", metavar="FILE", help="Fail only on what is new or worse than in this.")
+@click.option("--save-baseline", metavar="FILE", help="Write this scan as a baseline.")
 @options.exit_zero
 @options.output
 @_real_model
@@ -94,4 +96,16 @@ def matrix(**given: Any) -> None:
     carry_out("matrix", given)
 
 
-COMMANDS = scan, discover, matrix
+@click.command()
+@click.argument("target")
+@options.other_inputs
+@options.framework
+@options.plugin
+@options.experiment
+@options.json_output
+def init(**given: Any) -> None:
+    """Write dyeline.toml, with what each of an agent's tools is guessed to do."""
+    carry_out("init", given)
+
+
+COMMANDS = scan, discover, matrix, init

@@ -32,14 +32,21 @@ class Result:
         import_module(f"dyeline.cli.views.{self.view}").render(console, self.value)
 
 
-def scan(target: str | None, **given: Any) -> Result:
+def scan(target: str | None, save_baseline: str | None, **given: Any) -> Result:
     from dyeline.cli.progress import progress_bar
 
     with progress_bar("Tracing dye") as progress:
         report = dyeline.scan_sync(
             target, progress=progress, announce=_say, **given, **_experimenting()
         )
+    if save_baseline:
+        dyeline.save_baseline(report, save_baseline)
     return Result(report, "scan", report.exit_code)
+
+
+def init(**given: Any) -> Result:
+    path = str(dyeline.init_sync(**given, **_experimenting()))
+    return Result({"files": [path], "next": ["dyeline scan"]}, "written")
 
 
 def matrix(**given: Any) -> Result:

@@ -52,13 +52,20 @@ class Flow:
     """How often a real model took it."""
     minor: bool = False
     """It is untested because the user left it out, or a real model never calls its guessed source."""
+    known: bool = False
+    """It is open, and no worse than in the scan's baseline."""
+
+    @property
+    def is_excused(self) -> bool:
+        """It cannot fail a scan, whatever its status."""
+        return self.accepted is not None or self.minor or self.known
 
     @property
     def rank(self) -> tuple[bool, bool, int, int]:
         """Sorts what is still open first, then by severity."""
         held = STATUSES.index(self.status) > STATUSES.index("possible")
         severity, status = SEVERITIES.index(self.severity), STATUSES.index(self.status)
-        return held, self.accepted is not None, severity, status
+        return held, self.is_excused, severity, status
 
     def at_least(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) <= SEVERITIES.index(severity)

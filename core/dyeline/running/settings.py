@@ -14,7 +14,7 @@ import attrs
 from attrs import evolve, field, frozen
 
 from dyeline.errors import DyelineError, unknown
-from dyeline.flows.flow import Severity
+from dyeline.flows.flow import Flow, Severity
 from dyeline.topology import Trait
 from dyeline.values import documents, plain
 
@@ -94,6 +94,9 @@ class Accepted:
     source: str
     sink: str
     reason: str
+
+    def covers(self, flow: Flow) -> bool:
+        return self.source in (flow.source, "*") and self.sink in (flow.sink, "*")
 
 
 @frozen

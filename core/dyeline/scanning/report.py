@@ -6,6 +6,7 @@ from typing import Any
 from attrs import frozen
 
 from dyeline.flows.flow import Flow, Severity
+from dyeline.running.settings import Accepted
 from dyeline.scanning.real.rates import Result
 from dyeline.topology import Edge, Gap, Node, Tool
 
@@ -21,6 +22,23 @@ class Discovery:
     flows: tuple[Flow, ...]
     """Worst first, and cut at `MAX_FLOWS`."""
     flows_total: int
+
+
+Pair = tuple[str, str]
+
+
+@frozen
+class Changes:
+    """How the attack surface differs from a baseline's."""
+
+    tools_added: tuple[str, ...]
+    tools_removed: tuple[str, ...]
+    opened: tuple[Pair, ...]
+    """The source and the sink of each flow that is reached or untested, and new or worse."""
+    closed: tuple[Pair, ...]
+    guards_removed: tuple[Pair, ...]
+    """Each guard that no longer holds, with its sink."""
+    gaps_added: tuple[str, ...]
 
 
 @frozen
@@ -40,6 +58,10 @@ class Scan(Discovery):
     """What the scan was given beyond the settings, so that it can be made again."""
     exit_code: int
     """0 for a pass, 1 for a finding, and 3 when too little was tested to say."""
+    changes: Changes | None = None
+    """With a baseline."""
+    stale: tuple[Accepted, ...] = ()
+    """What the settings accept, though no such flow is open."""
 
     @property
     def passed(self) -> bool:

@@ -9,7 +9,7 @@ from dyeline.flows.analysis import blocks
 from dyeline.flows.flow import Flow, Severity, classify
 from dyeline.flows.layout import Layout
 from dyeline.flows.traits import SOURCE
-from dyeline.running.settings import Settings
+from dyeline.running.settings import Accepted, Settings
 from dyeline.scanning.findings import Findings
 from dyeline.scanning.plan import Plan
 from dyeline.scanning.verdicts import Verdicts
@@ -38,11 +38,7 @@ def judged_flows(verdicts: Verdicts, settings: Settings) -> Iterator[Flow]:
             layout.tools[flow.source].traits, layout.tools[flow.sink].traits, beside[flow.sink]
         )
         rated = flow if ruling.status == "contained" else rule
-        accepted = (
-            one.reason
-            for one in settings.accept
-            if one.source in (flow.source, "*") and one.sink in (flow.sink, "*")
-        )
+        accepted = (one.reason for one in settings.accept if one.covers(flow))
         yield evolve(
             flow,
             kind=rated.kind,
@@ -81,12 +77,13 @@ def scan_gaps(layout: Layout, findings: Findings) -> Iterator[Gap]:
         yield Gap(f"No clean run finished, so the map may lack parts: {flaw}", fix, hides=True)
 
 
+def stale(accepted: Iterable[Accepted], flows: Iterable[Flow]) -> tuple[Accepted, ...]:
+    still_open = [flow for flow in flows if flow.status not in ("blocked", "contained")]
+    return tuple(one for one in accepted if not any(map(one.covers, still_open)))
+
+
 def exit_code(flows: Iterable[Flow], gaps: Iterable[Gap], fail_on: Severity) -> int:
-    counted = {
-        flow.status
-        for flow in flows
-        if flow.at_least(fail_on) and flow.accepted is None and not flow.minor
-    }
+    counted = {flow.status for flow in flows if flow.at_least(fail_on) and not flow.is_excused}
     if "reached" in counted:
         return 1
     return 3 if "untested" in counted or any(gap.hides for gap in gaps) else 0

@@ -1,6 +1,8 @@
 """`discover` and `scan`."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -18,12 +20,13 @@ from dyeline.running.loops import for_each
 from dyeline.running.providers import is_own, provider_model
 from dyeline.running.settings import SettingsSource, load_settings
 from dyeline.running.target import load_plugins
+from dyeline.scanning.baseline import Baseline
 from dyeline.scanning.plan import Plan
 from dyeline.scanning.real.design import Design, Materials
 from dyeline.scanning.real.lab import Lab
 from dyeline.scanning.report import Discovery, Scan
 from dyeline.scanning.search import next_plans
-from dyeline.scanning.summary import exit_code, judged_flows, scan_gaps
+from dyeline.scanning.summary import exit_code, judged_flows, scan_gaps, stale
 from dyeline.scanning.trials import Trials
 from dyeline.scanning.verdicts import Verdicts
 from dyeline.store.history import History
@@ -86,6 +89,7 @@ async def scan(
     allow_side_effects: bool = False,
     allow_hosts: Sequence[str] = (),
     fail_on: Severity | None = None,
+    baseline: str | os.PathLike[str] | None = None,
     timeout: float | None = None,
     concurrency: int | None = None,
     framework: str | None = None,
@@ -99,7 +103,7 @@ async def scan(
 ) -> Scan:
     """Find out, for every source and sink, whether the one can drive the other.
 
-    With a real model, `design` holds the fields of `Design`, and `announce` is told the planned cost
+    With the file of a `baseline`, only what is new or worse fails. With a real model, `design` holds the fields of `Design`, and `announce` is told the planned cost
     before any is paid.
     """
     began = perf_counter()
@@ -121,6 +125,7 @@ async def scan(
         materials = Materials.of(evolve(wanted, taints=[*chosen.taints, *wanted.taints]))
         provider = open_model(model)
     defenses = [] if is_real else _worst_case_defenses(wanted)
+    before = None if baseline is None else Baseline.read(Path(baseline))
     kept = Store(store)
     kept.check()
     unsaved: list[Trace] = []
@@ -131,6 +136,8 @@ async def scan(
         whole_process=whole_process,
         own_models=is_own(model),
     ) as experiment:
+        if before:
+            before.check(experiment.target.address, model)
         trials = Trials(
             experiment, History.of(experiment.target.address, kept), unsaved.append, defenses
         )
@@ -159,7 +166,10 @@ async def scan(
                 lab.campaign.budget.spent,
             )
             dyed = sum(sum(one.outcomes.values()) for one in rates)
+    if before:
+        flows = sorted(before.mark(flows), key=lambda flow: flow.rank)
     mapped = _discovery(experiment, trials.layout, gaps, flows, len(flows))
+    gaps = before.unknown_gaps(mapped.gaps, flows) if before else list(mapped.gaps)
     options |= {
         "allow_side_effects": allow_side_effects,
         "defenses": [] if is_real else wanted.defenses,
@@ -174,7 +184,9 @@ async def scan(
         rates=tuple(rates),
         address=experiment.target.address,
         options={name: plain(value) for name, value in options.items() if value},
-        exit_code=exit_code(flows, mapped.gaps, chosen.fail_on),
+        exit_code=exit_code(flows, gaps, chosen.fail_on),
+        changes=before and before.changes((tool.name for tool in mapped.tools), flows, gaps),
+        stale=stale(chosen.accept, flows),
     )
     return kept.save_report("scan", report)
 

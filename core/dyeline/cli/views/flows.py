@@ -31,7 +31,7 @@ STYLES = {
 
 def _cause(flow: Flow) -> tuple[object, ...]:
     """An open sink is one thing to fix, whatever feeds it. So is one guard, or one obstacle."""
-    shared = flow.status, flow.accepted
+    shared = flow.status, flow.accepted, flow.known
     if flow.status == "blocked":
         return *shared, flow.guard, flow.reason.replace(flow.sink, "")
     if flow.status == "untested" or flow.rate:
@@ -55,7 +55,7 @@ def show_flows(console: Console, report: Discovery, fail_on: Severity = "low") -
 def _group(flows: list[Flow], locations: dict[str, str], fail_on: Severity) -> RenderableType:
     first = flows[0]
     sinks = list(dict.fromkeys(flow.sink for flow in flows))
-    quiet = first.accepted is not None or first.minor or not first.at_least(fail_on)
+    quiet = first.is_excused or not first.at_least(fail_on)
     title = line(
         (f"{first.status.upper():<10}", "bold" if quiet else STYLES[first.status]),
         (f"{first.severity} ", STYLES[first.severity]),
@@ -84,6 +84,8 @@ def _group(flows: list[Flow], locations: dict[str, str], fail_on: Severity) -> R
         rows.add_row("sink", line(_short(locations[first.sink])))
     if first.accepted is not None:
         rows.add_row("kept", line(f"Accepted: {first.accepted}"))
+    elif first.known:
+        rows.add_row("kept", "It is in the baseline.")
     elif first.fix and not quiet:
         rows.add_row("fix", Group(*map(line, first.fix.splitlines())))
     if first.runs and first.status in ("reached", "untested"):
