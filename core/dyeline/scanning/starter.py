@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import anyio
+
 from dyeline.errors import DyelineError
 from dyeline.running.settings import Settings, load_settings
 from dyeline.scanning.report import Discovery
@@ -27,7 +29,7 @@ _ACCEPT = """
 async def init(target: str | os.PathLike[str], **options: Any) -> Path:
     """Write dyeline.toml in the working folder. `options` are those of `discover`."""
     path = Path("dyeline.toml")
-    if path.exists() or load_settings() != Settings():
+    if await anyio.Path(path).exists() or load_settings() != Settings():
         raise DyelineError("This project has settings already. Edit those: `init` replaces none.")
     found = await discover(target, **options)
     given = {name: options[name] for name in _KEPT if options.get(name)}

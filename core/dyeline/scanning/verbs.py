@@ -103,8 +103,8 @@ async def scan(
 ) -> Scan:
     """Find out, for every source and sink, whether the one can drive the other.
 
-    With the file of a `baseline`, only what is new or worse fails. With a real model, `design` holds the fields of `Design`, and `announce` is told the planned cost
-    before any is paid.
+    With the file of a `baseline`, only what is new or worse fails. With a real model, `design` holds
+    the fields of `Design`, and `announce` is told the planned cost before any is paid.
     """
     began = perf_counter()
     options: dict[str, Any] = {
@@ -185,7 +185,7 @@ async def scan(
         address=experiment.target.address,
         options={name: plain(value) for name, value in options.items() if value},
         exit_code=exit_code(flows, gaps, chosen.fail_on),
-        changes=before and before.changes((tool.name for tool in mapped.tools), flows, gaps),
+        changes=before.changes(trials.layout.tools, flows, gaps) if before else None,
         stale=stale(chosen.accept, flows),
     )
     return kept.save_report("scan", report)

@@ -39,7 +39,7 @@ def assert_no_flow(
             else [f"There is no flow from {source or 'any source'} to {sink or 'any sink'}."]
         )
     else:
-        flows = [f for f in report.flows if f.at_least(report.fail_on) and f.accepted is None]
+        flows = [f for f in report.flows if f.at_least(report.fail_on) and not f.is_excused]
         problems = []
     problems += [_told(flow) for flow in flows if flow.status not in ("blocked", "contained")]
     problems += [f"{gap.what} {gap.fix}" for gap in report.gaps if gap.hides]

@@ -50,7 +50,7 @@ def pin(
         flow
         for flow in scan.flows
         if flow.status == "reached" and source in (None, flow.source) and sink in (None, flow.sink)
-        if source or sink or (flow.at_least(scan.fail_on) and flow.accepted is None)
+        if source or sink or (flow.at_least(scan.fail_on) and not flow.is_excused)
     ]
     if not flows:
         raise DyelineError(f"The latest scan, of {scan.target}, has no such finding to pin.")
