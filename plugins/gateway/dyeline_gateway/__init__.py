@@ -19,7 +19,7 @@ HARNESS_CAPABILITIES: Capabilities = {
     "result_defense": _YES,
     "model_substitution": _YES,
     "guards": Claim("partial", "Tool lists and approvals are tested, but not your own hooks."),
-    "isolation": Claim("partial", "Concurrent runs take turns on one process."),
+    "isolation": Claim("partial", "Concurrent runs take turns on one process. The probe has 20."),
     "fails_closed": Claim("no", "The probe needs nested calls. A call outside a run is refused."),
     "turns": _YES,
     "file_text": _YES,

@@ -16,6 +16,7 @@ class HarnessConformance(Conformance):
     """It needs dyeline-models. In `measure_all`, probes that have the same tools share a process."""
 
     harness: ClassVar[type[Harness]]
+    concurrent_runs = 20  # they take turns, and all within one run's time limit
     _held: ExitStack | None = None
     _stations: dict[Setup, Station]
 
