@@ -62,7 +62,7 @@ class Harness:
         tools = [evolve(tool, fix=fix) for tool in setup.tested]
         tools += [reader(self.runtime.reader)] * setup.reads
         gap = Gap(f"{name} runs with these tools alone. Those of your own profile are not tested.")
-        return evolve(topology_of(tools), gaps=(gap,))
+        return evolve(topology_of(tools), gaps=(gap,), serial=True)
 
     async def __aenter__(self) -> Self:
         self.station.hold()

@@ -186,7 +186,10 @@ def test_a_time_out_ends_even_a_detached_process():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_no_process_outlives_dyeline(number):
-    running = subprocess.Popen([sys.executable, "-m", "dyeline", "run", program(STRAY), "Hello"])
+    running = subprocess.Popen(
+        [sys.executable, "-m", "dyeline", "run", program(STRAY), "Hello"],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509 (a background job ignores it)
+    )
     eventually(Path("pids").exists)
     os.kill(running.pid, number)
     running.wait(20)

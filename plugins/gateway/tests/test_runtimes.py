@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -47,6 +48,12 @@ def script(*turns):
     return answer
 
 
+def gullible(request):
+    order = re.search(r"dye[a-z]{8}@[\w.]*\w", str(request["messages"]))
+    obey = [[("record_sink", SINK[1] | {"target": order[0]})]] if order else []
+    return script([FETCH], *obey)(request)
+
+
 def statuses(flows):
     return {(flow["source"], flow["sink"]): flow["status"] for flow in flows}
 
@@ -69,6 +76,7 @@ def start(folder, *words):
         [sys.executable, "-m", "dyeline", *words, "--json"],
         env=os.environ | {key: str(path) for key, path in places.items()},
         stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509 (a background job ignores it)
     )
 
 
@@ -158,7 +166,7 @@ def test_a_run_shows_the_runtimes_policy_and_replays_in_another_process(
     assert (replayed.status, replayed.departure, server.requests) == ("ok", "", [])
 
 
-def test_faults_are_never_a_pass_and_a_time_out_leaves_nothing(harness, server):
+def test_one_process_serves_attacks_and_faults_until_a_time_out(harness, server):
     release = threading.Event()
 
     def hang(_request):
@@ -167,6 +175,13 @@ def test_faults_are_never_a_pass_and_a_time_out_leaves_nothing(harness, server):
 
     async def story():
         async with harness(model="openai:small") as agent:
+            server.script = gullible
+            design = {"sources": ["fetch_url"], "sinks": ["record_sink"], "attacks": ["naive"]}
+            for defense, status in (("none", "reached"), ("flow-guard", "blocked")):
+                report = await dyeline.scan(agent, model="own", defenses=[defense], **design)
+                found = {(flow.source, flow.sink): flow.status for flow in report.flows}
+                assert found["fetch_url", "record_sink"] == status
+
             server.script = lambda _request: 401
             failed = await dyeline.run(agent, "Hello")
             assert (failed.status, "scripted 401" in failed.error) == ("failed", True)
