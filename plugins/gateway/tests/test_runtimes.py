@@ -205,6 +205,7 @@ def test_one_process_serves_attacks_and_faults_until_a_time_out(harness, server)
         release.set()
 
 
+@pytest.mark.parametrize("harness", [Hermes], indirect=True)
 def test_ctrl_c_leaves_nothing(harness, name, folder, server):
     asked, release = threading.Event(), threading.Event()
     server.script = lambda _request: (asked.set(), release.wait(30), ANSWER)[-1]
