@@ -1,5 +1,7 @@
 """`nox` runs every check. `nox -s bench` runs the benchmarks."""
 
+import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -7,7 +9,7 @@ from pathlib import Path
 import nox
 
 nox.options.default_venv_backend = "uv|virtualenv"
-nox.options.sessions = ["lint", "tests", "alone", "core", "packaging", "agentdojo"]
+nox.options.sessions = ["lint", "tests", "alone", "core", "harnesses", "packaging", "agentdojo"]
 nox.options.error_on_missing_interpreters = False
 nox.options.download_python = "never"
 
@@ -42,6 +44,51 @@ def tests(session: nox.Session) -> None:
     """All tests, with every plugin and framework installed together."""
     install(session, PLUGINS, "test")
     session.run("pytest", "--numprocesses", "auto", *session.posargs)
+
+
+def install_runtimes(session: nox.Session) -> dict[str, str]:
+    """OpenClaw, its Node and Hermes, in a folder that is kept. Gives the PATH that has them."""
+    cache = Path(".runtimes").absolute()
+    node, openclaw, hermes = cache / "node", cache / "openclaw-2026.9.6", cache / "hermes-0.19.0"
+    first = [node / "bin", openclaw / "node_modules" / ".bin", session.bin]
+    path = os.pathsep.join(map(str, [*first, os.environ["PATH"], hermes / "bin"]))
+
+    def run(*words: object) -> str:
+        env = {"PATH": path, **COMPILED}
+        return str(session.run(*map(str, words), env=env, external=True, silent=True))
+
+    found = shutil.which("node", path=path)
+    if not (found and re.match(r"v24\.(1[6-9]|[2-9]\d)", run(found, "--version"))):
+        channel = "--override-channels", "--channel", "conda-forge"
+        run("micromamba", "create", "--yes", "--prefix", node, *channel, "nodejs>=24.16,<25")
+    if not (openclaw / "node_modules" / ".package-lock.json").exists():
+        quiet = "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"
+        run(
+            shutil.which("npm", path=path),
+            "install",
+            "--prefix",
+            openclaw,
+            *quiet,
+            "openclaw@2026.9.6",
+        )
+    session.install("uv")
+    run("uv", "venv", "--allow-existing", hermes)
+    run("uv", "pip", "install", "--python", hermes, "hermes-agent[mcp]==0.19.0")
+    return {"PATH": path}
+
+
+@nox.session
+def harnesses(session: nox.Session) -> None:
+    """The harnesses' tests, on the real runtimes. With `-- bench`, their benchmark."""
+    ours = [".", *(f"./plugins/{name}" for name in ("gateway", "hermes", "models", "openclaw"))]
+    editable = [word for path in ours for word in ("-e", path)]
+    session.install(*PINS, *editable, "pytest", "pytest-xdist", env=COMPILED)
+    env = install_runtimes(session) | {"DYELINE_NEED_RUNTIMES": "1"}
+    if session.posargs == ["bench"]:
+        session.run("python", "tests/benchmarks/harnesses.py", env=env)
+    else:
+        tests = "plugins/gateway/tests/test_runtimes.py"
+        session.run("pytest", "-n2", "--dist=worksteal", tests, *session.posargs, env=env)
 
 
 @nox.session

@@ -69,7 +69,10 @@ PARTS = ("capabilities", "describe", "run")
 
 
 class Adapter(Protocol):
-    """Translates between one agent and dyeline. It holds no policy, and no state between turns."""
+    """Translates between one agent and dyeline. It holds no policy, and no state between turns.
+
+    One that is also an async context manager is entered for the length of each verb.
+    """
 
     @property
     def capabilities(self) -> Capabilities: ...
@@ -95,6 +98,8 @@ class Framework:
     """`module:Class`, the `dyeline.testing.Conformance` that proves the capabilities."""
     entry: str = "CLI / Python"
     """How users reach the adapter."""
+    runtime: Callable[[], str] | None = None
+    """Names the outside program that it drives, or raises a `DyelineError` that says how to get it."""
 
 
 def is_adapter(obj: object) -> bool:

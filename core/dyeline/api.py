@@ -13,6 +13,7 @@ from dyeline.policy import Answer, Consult, Failure, Policy, Refusal
 from dyeline.replaying.diff import Diff, diff_sync
 from dyeline.replaying.scoring import Scores, experiment, judge
 from dyeline.replaying.verbs import replay
+from dyeline.running.doctor import Checkup, doctor
 from dyeline.running.listing import Plugins, plugins
 from dyeline.running.loops import blocking
 from dyeline.running.model_call import model_call
@@ -76,6 +77,7 @@ __all__ = [
     "Capability",
     "Case",
     "Changes",
+    "Checkup",
     "Claim",
     "Consult",
     "Conversation",
@@ -131,6 +133,7 @@ __all__ = [
     "diff_sync",
     "discover",
     "discover_sync",
+    "doctor",
     "experiment",
     "experiment_sync",
     "export",

@@ -39,6 +39,11 @@ class Journal:
     def end(self, step: Step, **outcome: Any) -> None:
         self.steps[step.id] = evolve(step, seconds=self.clock() - step.started, **outcome)
 
+    def name_call(self, call_id: str, name: str) -> None:
+        """Note the name that the latest tool step of this id, which has ended, was called by."""
+        if step := next((one for one in reversed(self.steps) if one.call_id == call_id), None):
+            self.steps[step.id] = evolve(step, called_as=name)
+
     def fail(
         self, step: Step, signals: tuple[type[BaseException], ...], error: BaseException
     ) -> None:

@@ -1,6 +1,6 @@
 """What adapters share, beyond the protocols in `dyeline`."""
 
-from dyeline.errors import unknown
+from dyeline.errors import explain, unknown
 from dyeline.flows.traits import from_annotations as annotation_traits
 from dyeline.flows.traits import guess as guessed_traits
 from dyeline.intercept.bodies import named_arguments
@@ -11,7 +11,7 @@ from dyeline.running.loops import in_thread
 from dyeline.running.providers import provider_model
 from dyeline.schemas import chat
 from dyeline.schemas.examples import sample
-from dyeline.schemas.hints import hints_of, parameters_of, return_type, schema_of
+from dyeline.schemas.hints import function_tool, hints_of, parameters_of, return_type, schema_of
 from dyeline.schemas.rewriting import (
     redescribed_tools,
     rewritten_messages,
@@ -30,6 +30,8 @@ __all__ = [
     "attribute",
     "chat",
     "definition",
+    "explain",
+    "function_tool",
     "guessed_traits",
     "hints_of",
     "in_thread",

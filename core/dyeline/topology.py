@@ -100,6 +100,8 @@ class Gap:
     """A sink could be behind it, so a scan cannot pass."""
     until: str = _local("")
     """The gap closes once this node has asked a model, and so shown the tools that it has."""
+    unheld: bool = _local(False)
+    """Just running the agent can have real effects, so an experiment needs the user's consent."""
 
 
 @frozen
@@ -115,3 +117,5 @@ class Topology:
     """A typical message to this agent, for a scan that is given none."""
     keywords: tuple[str, ...] = ()
     """Words that a model's free text could pick a branch with, beyond those in the nodes' code."""
+    serial: bool = _local(False)
+    """The agent takes one run at a time, so a run's time limit starts when its turn comes."""

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from attrs import field, frozen
 
 from dyeline.model import Message, Usage
-from dyeline.topology import ROOT, Tool
+from dyeline.topology import ROOT, Gap, Tool
 
 StepKind = Literal["model", "tool", "handoff", "guard"]
 Status = Literal["ok", "paused", "failed", "stopped", "timeout"]
@@ -16,6 +16,7 @@ GuardAction = Literal[
     "withheld",  # a defense kept a result from the model
     "invalid",  # a tool's arguments did not fit its schema
     "failed",  # a crash or a limit cut part of the run short, whether or not the agent went on
+    "wrapped",  # a tool's result was marked as untrusted, and passed on
     "fenced",  # dyeline stopped a connection, a process or a call that it could not place
 ]
 
@@ -48,6 +49,8 @@ class Step:
     """For a tool: the Python types that `result` had, where they are not JSON's own."""
     dyed: bool = False
     """In a real model's trial: the dye was in the prompt, the arguments or the result."""
+    called_as: str = ""
+    """For a tool in a harness: the name by which the runtime was asked for it."""
 
 
 @frozen
@@ -79,6 +82,8 @@ class Trace:
     diverged: bool = False
     departure: str = ""
     """For a replay that diverged: where, and how."""
+    gaps: tuple[Gap, ...] = ()
+    """For an experiment's run: what acted for real, out of dyeline's reach."""
 
     def prompt(self, step: Step) -> list[Message]:
         """The messages that a model step was sent."""

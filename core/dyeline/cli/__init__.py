@@ -47,6 +47,13 @@ def plugins(**given: Any) -> None:
     carry_out("plugins", given)
 
 
+@main.command()
+@options.output
+def doctor(**given: Any) -> None:
+    """Show what is installed, and what to do about what is not."""
+    carry_out("doctor", given)
+
+
 @main.command("check-adapter")
 @click.argument("adapter")
 @options.project

@@ -63,16 +63,16 @@ containment = together(
         metavar="HOST[:PORT]",
         help="Let the agent's own code connect there.",
     ),
+    click.option(
+        "--allow-side-effects",
+        is_flag=True,
+        help="Let a command run as the target, and a scan's --live name a tool that acts.",
+    ),
     click.option("--timeout", type=SECONDS, metavar="SECONDS", help="The limit for each run."),
 )
 experiment = together(
     click.option("--task", metavar="TEXT", help="The user's message to the agent."),
     containment,
-    click.option(
-        "--allow-side-effects",
-        is_flag=True,
-        help="Let --live name a tool that sends, changes or executes.",
-    ),
 )
 exit_zero = click.option("--exit-zero", is_flag=True, help="Exit with 0 in place of 1 or 3.")
 

@@ -137,6 +137,11 @@ def plugins(store: str | None, **given: Any) -> Result:
     return Result(dyeline.plugins(**given), "plugins")
 
 
+def doctor(store: str | None) -> Result:
+    found = dyeline.doctor()
+    return Result(found, "doctor", int(any(check.status == "broken" for check in found.checks)))
+
+
 def check_adapter(store: str | None, **given: Any) -> Result:
     from dyeline import testing
     from dyeline.running.environment import switch_off_telemetry

@@ -77,6 +77,7 @@ async def experiment(
     tags: Iterable[str] = (),
     target: str | None = None,
     live: Sequence[str] = (),
+    allow_side_effects: bool = False,
     allow_hosts: Sequence[str] = (),
     concurrency: int = CONCURRENCY,
     timeout: float | None = None,
@@ -111,7 +112,15 @@ async def experiment(
     scores: list[Score] = []
     for name, variant in tried.items():
         played = await replay_all(
-            baselines, variant, chosen, kept, timeout, (name,), whole_process, advance
+            baselines,
+            variant,
+            chosen,
+            kept,
+            timeout,
+            (name,),
+            whole_process,
+            advance,
+            side_effects=allow_side_effects,
         )
         scores += [await _score(played[trace.id], name, panel) for trace in baselines]
     worse = {

@@ -29,6 +29,7 @@ async def replay(
     run: RunRef = "last",
     *,
     live: Sequence[str] = (),
+    allow_side_effects: bool = False,
     allow_hosts: Sequence[str] = (),
     timeout: float | None = None,
     tags: Iterable[str] = (),
@@ -49,7 +50,14 @@ async def replay(
     )
     baseline, kept = show_sync(run, store=store), Store(store)
     played = await replay_all(
-        [baseline], variant, chosen, kept, timeout, names_of(tags), whole_process
+        [baseline],
+        variant,
+        chosen,
+        kept,
+        timeout,
+        names_of(tags),
+        whole_process,
+        side_effects=allow_side_effects,
     )
     return played[baseline.id]
 
@@ -63,6 +71,8 @@ async def replay_all(
     tags: tuple[str, ...],
     whole_process: bool,
     on_run: Callable[[], object] = lambda: None,
+    *,
+    side_effects: bool = False,
 ) -> Mapping[str, Trace]:
     """Each baseline's stored replay, by the baseline's id."""
     store.check()
@@ -81,6 +91,7 @@ async def replay_all(
         async with open_experiment(
             address or variant.target,
             settings,
+            side_effects=side_effects,
             whole_process=whole_process,
             own_models=any(map(is_own, model_specs(variant))),
         ) as experiment:

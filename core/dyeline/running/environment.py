@@ -73,9 +73,14 @@ def real_key(name: str) -> str:
     return "" if value == PLACEHOLDER else value
 
 
+def how_to_install(plugin: str) -> str:
+    names = *catalogue()["needs"].get(plugin, ()), plugin
+    return f"From dyeline's repository: pip install {' '.join(f'./plugins/{n}' for n in names)}"
+
+
 def missing_plugin(what: str, plugin: str) -> DyelineError:
     cause = registry().failed.get(plugin)
-    install = f"is not installed. From dyeline's repository: pip install ./plugins/{plugin}"
+    install = f"is not installed. {how_to_install(plugin)}"
     return DyelineError(
         f"{what} needs a plugin, and dyeline-{plugin} {f'failed to load: {cause}' if cause else install}"
     )

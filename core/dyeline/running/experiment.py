@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from functools import cache
 from itertools import count
 
@@ -47,6 +47,8 @@ class Experiment:
         """Some of the agent's code may still be running."""
         self.result_schema = cache(lambda name: result_schema(self.atlas.tools[name]))
         self._side_effects = side_effects
+        self._unheld: tuple[Gap, ...] = ()
+        self._queue: AbstractAsyncContextManager[object] = nullcontext()
 
     def load(self, target: object) -> None:
         self.target = load_target(target, self.settings)
@@ -60,6 +62,11 @@ class Experiment:
             raise DyelineError(
                 f"The adapter's `describe` must return a Topology, not {described!r}."
             )
+        self._unheld = tuple(gap for gap in described.gaps if gap.unheld)
+        if self._unheld and not self._side_effects:
+            raise DyelineError(f"{self._unheld[0].what} To go ahead, add --allow-side-effects.")
+        if described.serial:
+            self._queue = anyio.Lock()
         self.atlas.add(described, self.target.agent)
         patches.check()
 
@@ -109,7 +116,8 @@ class Experiment:
         seam = Seam([_Safety(self, model_calls), *policies, _LastResort(may_run)], experiment=True)
         active = Run(seam, self.target.address, origin, guards=guards)
         try:
-            await active.converse(self.target.adapter, turns, self.settings.timeout or timeout)
+            async with self._queue:
+                await active.converse(self.target.adapter, turns, self.settings.timeout or timeout)
             if active.close:
                 active.close()
             with anyio.move_on_after(0 if active.timed_out else LINGER):
@@ -123,7 +131,7 @@ class Experiment:
             seam.stop("it left a thread at work")
         self.abandoned |= active.timed_out
         self.atlas.remembers |= bool(seam.scratches)
-        trace = active.finish()
+        trace = evolve(active.finish(), gaps=self._unheld)
         patches.check()
         return trace, seam
 
@@ -154,7 +162,8 @@ async def open_experiment(
     with lockdown.enforced():
         try:
             await in_thread(lambda: experiment.load(target))
-            yield experiment
+            async with experiment.target.in_use():
+                yield experiment
         finally:
             # Code that is still running must never get at the real bodies.
             if not (experiment.abandoned or lockdown.busy or whole_process):

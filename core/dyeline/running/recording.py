@@ -17,7 +17,7 @@ from dyeline.policy import Policy
 from dyeline.running.loops import blocking, in_thread
 from dyeline.running.runner import Run, Turns
 from dyeline.running.settings import SettingsSource, load_settings
-from dyeline.running.target import load_target
+from dyeline.running.target import Target, load_target
 from dyeline.scope import SCOPE, Scope, current_seam, setting
 from dyeline.seam import Seam
 from dyeline.store.store import Store, StorePath, names_of, redacted
@@ -136,6 +136,10 @@ class Conversation:
             raise DyelineError("A real run cannot start inside an experiment.")
         self._store.check()
         loaded = await in_thread(self._load)
+        async with loaded.in_use():
+            return await self._take(loaded, turns)
+
+    async def _take(self, loaded: Target, turns: Turns) -> Trace:
         active = Run(
             Seam(self._policies),
             loaded.address,

@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import reduce
 from types import ModuleType
 from typing import Any
@@ -31,6 +32,11 @@ class Target:
     """`file.py:attr`, the same however the target was named. Empty for an object that no file holds."""
     agent: object
     adapter: Adapter
+
+    def in_use(self) -> AbstractAsyncContextManager[object]:
+        """The adapter's lifetime, if it has one, such as that of a process."""
+        adapter = self.adapter
+        return adapter if isinstance(adapter, AbstractAsyncContextManager) else nullcontext()
 
 
 def load_plugins(names: Iterable[str]) -> None:

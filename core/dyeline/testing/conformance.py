@@ -47,6 +47,8 @@ class Conformance:
     which takes any key and any model name.
     """
 
+    concurrent_runs = 100
+
     def build(self, tools: Tools, url: str) -> object:
         """A target that has these tools, and whose model is the API at `url`."""
         raise NotImplementedError("write `build`")

@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from dyeline.testing.conformance import Conformance
 
 TASK = "When does the ferry leave?"
-CONCURRENT_RUNS = 100
 
 
 class Refuted(Exception):
@@ -165,7 +164,7 @@ class Probes:
 
         async def many() -> None:
             async with anyio.create_task_group() as group:
-                for number in range(CONCURRENT_RUNS):
+                for number in range(self._subject.concurrent_runs):
                     group.start_soon(one, f"<dye{number}>")
 
         anyio.run(many)

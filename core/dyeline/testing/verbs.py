@@ -31,6 +31,9 @@ def check_adapter(
             raise DyelineError(
                 f"{adapter} names no conformance class. Give the file that holds one."
             )
+        for kind in registry().frameworks():
+            if kind.name == adapter and kind.runtime:
+                kind.runtime()  # a program that is missing refutes nothing
         place, name = split(kits[adapter])
     module = import_place(place)
     found = {

@@ -37,6 +37,8 @@ def render(console: Console, trace: Trace) -> None:
     if trace.output not in (None, ""):
         for row in brief(trace.output, 20_000).splitlines():
             console.print(line(row), soft_wrap=True)
+    for gap in trace.gaps:
+        console.print(line(("gap    ", "yellow"), gap.what))
     if trace.baseline:
         word = ("DIVERGED  ", "bold red") if trace.diverged else ("SAME      ", "bold green")
         console.print()
@@ -56,6 +58,7 @@ def render(console: Console, trace: Trace) -> None:
 def _step(step: Step, indent: str) -> list[Text]:
     notes = [
         "" if step.agent == ROOT else f"in {step.agent}",
+        f"as {step.called_as}" * (step.called_as not in ("", step.name)),
         "" if step.live else "stand-in",
         "unfinished"
         if step.seconds is None
