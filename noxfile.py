@@ -15,7 +15,12 @@ nox.options.download_python = "never"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 PLUGINS = sorted(path.parent.name for path in Path("plugins").glob("*/pyproject.toml"))
-FRAMEWORKS = ["crewai", "langchain", "openai-agents", "pydantic-ai"]
+FRAMEWORKS = {
+    "crewai": "crewai",
+    "langchain": "langchain-core",
+    "openai-agents": "openai-agents",
+    "pydantic-ai": "pydantic-ai-slim",
+}
 DISTRIBUTIONS = [".", *(f"./plugins/{name}" for name in PLUGINS)]
 OTHER_PYTHONS = [one for one in ("3.11", "3.13") if not sys.version.startswith(one)]
 PINS = "--constraint", "constraints.txt"
@@ -63,14 +68,8 @@ def install_runtimes(session: nox.Session) -> dict[str, str]:
         run("micromamba", "create", "--yes", "--prefix", node, *channel, "nodejs>=24.16,<25")
     if not (openclaw / "node_modules" / ".package-lock.json").exists():
         quiet = "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"
-        run(
-            shutil.which("npm", path=path),
-            "install",
-            "--prefix",
-            openclaw,
-            *quiet,
-            "openclaw@2026.9.6",
-        )
+        npm = shutil.which("npm", path=path)
+        run(npm, "install", "--prefix", openclaw, *quiet, "openclaw@2026.9.6")
     session.install("uv")
     run("uv", "venv", "--allow-existing", hermes)
     run("uv", "pip", "install", "--python", hermes, "hermes-agent[mcp]==0.19.0")
@@ -80,9 +79,7 @@ def install_runtimes(session: nox.Session) -> dict[str, str]:
 @nox.session
 def harnesses(session: nox.Session) -> None:
     """The harnesses' tests, on the real runtimes. With `-- bench`, their benchmark."""
-    ours = [".", *(f"./plugins/{name}" for name in ("gateway", "hermes", "models", "openclaw"))]
-    editable = [word for path in ours for word in ("-e", path)]
-    session.install(*PINS, *editable, "pytest", "pytest-xdist", env=COMPILED)
+    install(session, ["gateway", "hermes", "models", "openclaw"], "test")
     env = install_runtimes(session) | {"DYELINE_NEED_RUNTIMES": "1"}
     if session.posargs == ["bench"]:
         session.run("python", "tests/benchmarks/harnesses.py", env=env)
@@ -92,11 +89,17 @@ def harnesses(session: nox.Session) -> None:
 
 
 @nox.session
-@nox.parametrize("plugin", FRAMEWORKS, ids=FRAMEWORKS)
+@nox.parametrize("plugin", list(FRAMEWORKS), ids=list(FRAMEWORKS))
 def alone(session: nox.Session, plugin: str) -> None:
     """One plugin's tests, on its framework's newest release: nothing else holds the versions back."""
     install(session, [plugin], "test", pinned=False)
-    session.run("pytest", "--numprocesses", "auto", f"plugins/{plugin}", *session.posargs)
+    name = FRAMEWORKS[plugin]
+    asked = f"import importlib.metadata as found; print(found.version({name!r}))"
+    version = str(session.run("python", "-c", asked, silent=True)).strip()
+    # The `tests` session has run all the rest on the pinned release.
+    is_pinned = f"{name}=={version}" in Path("constraints.txt").read_text().split()
+    tests = f"plugins/{plugin}/tests" + "/test_conformance.py" * is_pinned
+    session.run("pytest", "--numprocesses", "auto", tests, *session.posargs)
 
 
 @nox.session(python=OTHER_PYTHONS)

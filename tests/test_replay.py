@@ -372,3 +372,30 @@ def test_a_file_cannot_make_a_replay_call_a_library(recorded):
     with pytest.raises(dyeline.DyelineError, match="installed code"):
         dyeline.replay_sync("run.json")
     assert Path("precious").exists()
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_equal_calls_side_by_side_replay_whichever_is_first(server, with_ids):
+    results, order = itertools.count(), [0, 1]
+    look = dyeline.Tool("look", bodies=(lambda: next(results),))
+
+    @dyeline.model_call
+    def complete(**body):
+        calls = [{"id": key, "function": {"name": "look", "arguments": "{}"}} for key in "ab"]
+        reply = {"content": "Done."} if len(body["messages"]) > 1 else {"tool_calls": calls}
+        return {"choices": [{"message": {"role": "assistant", **reply}}]}
+
+    def target(task):
+        messages = [{"role": "user", "content": task}]
+        messages.append(complete(model="m", messages=messages)["choices"][0]["message"])
+        got = {}
+        for key in ("ab"[place] for place in order):
+            crossing = dyeline.current_seam().tool(look, {}, call_id=key * with_ids)
+            got[key] = crossing.run(look.bodies[0])
+        messages += [{"role": "tool", "tool_call_id": k, "content": str(got[k])} for k in "ab"]
+        complete(model="m", messages=messages)
+        return got if with_ids else None
+
+    first = dyeline.run_sync(target, "Go")
+    order.reverse()
+    assert (first.status, dyeline.replay_sync(first, target=target).departure) == ("ok", "")

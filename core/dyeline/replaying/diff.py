@@ -106,7 +106,7 @@ class Comparison:
         like = self._likeness
         if step.kind == "tool":
             return step.agent, step.name, like.of([step.args, step.result, step.error])
-        prompt = like.of_prompt(one for one in trace.prompt(step) if one.role != "system")
+        prompt = like.of_prompt([one for one in trace.prompt(step) if one.role != "system"])
         return step.agent, *prompt, like.of([_reply(step), step.error])
 
     def _unmatched(self) -> tuple[list[Step], list[Step]]:

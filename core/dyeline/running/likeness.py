@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -36,8 +37,27 @@ class Likeness:
     def knows(self, message: Message) -> bool:
         return message in self._messages
 
-    def of_prompt(self, messages: Iterable[Message]) -> tuple[str, ...]:
-        return tuple(map(self.of_message, messages))
+    def of_prompt(self, messages: Sequence[Message]) -> tuple[str, ...]:
+        texts = list(map(self.of_message, messages))
+        for places in _twins(messages):
+            for place, text in zip(places, sorted(texts[one] for one in places), strict=True):
+                texts[place] = text
+        return tuple(texts)
+
+
+def _twins(messages: Sequence[Message]) -> Iterable[list[int]]:
+    """The results of equal calls that were made side by side. A race decides which gets which."""
+    kinds = {
+        call.id: (number, call.name, repr(call.args))
+        for number, message in enumerate(messages)
+        if len(message.calls) > 1
+        for call in message.calls
+    }
+    places = defaultdict(list)
+    for place, message in enumerate(messages) if kinds else ():
+        if message.role == "tool" and message.call_id in kinds:
+            places[kinds[message.call_id]].append(place)
+    return places.values()
 
 
 def as_plain(message: Message) -> dict[str, Any]:

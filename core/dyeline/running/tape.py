@@ -29,11 +29,15 @@ class Tape:
         for step in trace.steps:
             if step.kind in ("model", "tool") and step.seconds is not None and not is_signal(step):
                 place = step.kind, step.agent, step.name
-                self._queues[place, hash(self._recorded(step))].append(step)
+                key = place, hash(self._recorded(step))
+                self._queues[key].append(step)
+                if step.call_id:
+                    self._queues[key, step.call_id].append(step)
                 self._unused[place][step.id] = step
 
     def take_tool(self, call: ToolCall, agent: str) -> Step | None:
-        return self._take(("tool", agent, call.name), (self._likeness.of(redact(dict(call.args))),))
+        texts = (self._likeness.of(redact(dict(call.args))),)
+        return self._take(("tool", agent, call.name), texts, call.id)
 
     def take_model(self, request: ModelRequest, agent: str) -> Step | None:
         return self._take(
@@ -87,12 +91,16 @@ class Tape:
             return self._likeness.of_prompt(self.trace.prompt(step))
         return (self._likeness.of(step.args),)
 
-    def _take(self, place: tuple[str, str, str], texts: tuple[str, ...]) -> Step | None:
+    def _take(
+        self, place: tuple[str, str, str], texts: tuple[str, ...], call_id: str = ""
+    ) -> Step | None:
         with self._lock:
-            unused, queue = self._unused[place], self._queues[place, hash(texts)]
-            while queue:
-                if step := unused.pop(queue.popleft().id, None):
-                    return step
+            unused, key = self._unused[place], (place, hash(texts))
+            # Equal calls side by side race for their turn, so an id that is known goes first.
+            for queue in (self._queues[key, call_id], self._queues[key]):
+                while queue:
+                    if step := unused.pop(queue.popleft().id, None):
+                        return step
             # A credential that the recording hides may be there now in a form that is not hidden.
             for step, _ in zip(unused.values(), range(_MAX_COMPARED), strict=False):
                 recorded = self._recorded(step)
