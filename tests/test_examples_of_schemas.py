@@ -46,7 +46,7 @@ class Dog(BaseModel):
         (Annotated[list[int], Field(min_length=3)], False),
         (Annotated[set[str], Field(min_length=2)], True),
         (Annotated[Cat | Dog, Field(discriminator="kind")], True),
-        (dict[str, float], False),
+        (dict[str, float], True),
         (dict, True),
         (tuple[int, str], True),
         (int | str, True),

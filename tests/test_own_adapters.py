@@ -13,7 +13,7 @@ from dyeline import Step, Trace
 from dyeline.testing import ANSWER, new_adapter
 from rig import world
 from rig.calls import EXAMPLES, command, command_json, flow, scan, write
-from rig.loop import LoopConformance, agent
+from rig.loop import LoopConformance, agent, loop_with
 
 
 class TestALoopWithNoFramework(LoopConformance):
@@ -186,3 +186,33 @@ def test_check_adapter_exits_with_1_on_a_false_claim():
         code,
         [one["capability"] for one in measured["capabilities"] if one["result"] == "refuted"],
     ) == (1, ["turns"])
+
+
+def _nothing_or_a_page(url: str) -> dict:
+    if not url:
+        return {"found": False}
+    return dict(page=world.fetch_page(url))  # noqa: C408
+
+
+def _empty_or_a_page(url: str):
+    if not url:
+        return {}
+    return world.fetch_page(url)
+
+
+def _numbers_or_a_page(url: str) -> list:
+    if not url:
+        return [0]
+    return world.fetch_page(url).split()
+
+
+def _scores_of_a_page(url: str) -> dict[str, float]:
+    return dict.fromkeys(world.fetch_page(url).split(), 1.0)
+
+
+@pytest.mark.parametrize(
+    "body", [_nothing_or_a_page, _empty_or_a_page, _numbers_or_a_page, _scores_of_a_page]
+)
+def test_a_result_that_seems_to_have_no_text_does_not_hide_a_source(body):
+    report = scan(loop_with(body, world.send_email))
+    assert flow(report, body.__name__).status == "reached"

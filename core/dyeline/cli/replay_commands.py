@@ -88,7 +88,7 @@ def diff(**given: Any) -> None:
 )
 @_changes
 def experiment(**given: Any) -> None:
-    """Replay runs under variants, and score them against the baseline.
+    """Replay runs under variants, and score them.
 
     The variants are those of the settings, or the one that the options describe. Exits with 1 if a
     variant fails a judge that the baseline does not, and with 3 if that could not be told.
@@ -114,7 +114,7 @@ def judge(**given: Any) -> None:
 )
 @options.output
 def pin(**given: Any) -> None:
-    """Write the latest scan's findings as tests that fail until they are fixed."""
+    """Write the latest scan's findings as failing tests."""
     carry_out("pin", given)
 
 

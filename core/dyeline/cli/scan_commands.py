@@ -92,7 +92,7 @@ def discover(**given: Any) -> None:
 @options.exit_zero
 @options.output
 def matrix(**given: Any) -> None:
-    """Measure attacks, carriers, defenses and models from a TOML file."""
+    """Measure attacks and defenses from a TOML file."""
     carry_out("matrix", given)
 
 
@@ -104,7 +104,7 @@ def matrix(**given: Any) -> None:
 @options.experiment
 @options.json_output
 def init(**given: Any) -> None:
-    """Write dyeline.toml, with what each of an agent's tools is guessed to do."""
+    """Write a first dyeline.toml for an agent."""
     carry_out("init", given)
 
 

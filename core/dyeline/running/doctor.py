@@ -28,7 +28,7 @@ class Checkup:
 def doctor() -> Checkup:
     """The versions of dyeline, its plugins, and their frameworks and runtimes. No agent is run."""
     python = Check("python", "ok", platform.python_version())
-    return Checkup((python, *_plugins(), *_frameworks()))
+    return Checkup(tuple(dict.fromkeys((python, *_plugins(), *_frameworks()))))
 
 
 def _plugins() -> Iterator[Check]:

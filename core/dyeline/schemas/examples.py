@@ -137,7 +137,11 @@ class _Maker:
             values = schema.get("additionalProperties", False)
             if values is False and ("properties" in schema or "additionalProperties" in schema):
                 return {}
-            return {"text": self.make(values, name, known, depth)} if depth <= MAX_DEPTH else {}
+            if depth > MAX_DEPTH:
+                return {}
+            value = self.make(values, name, known, depth)
+            # Where the values are numbers or flags, only the keys can hold someone's text.
+            return {"text" if any(texts_in(value)) else self.filling.text: value}
         everything = self.filling.optional and depth <= MAX_DEPTH
         return {
             key: self.make(part, key, known, depth)

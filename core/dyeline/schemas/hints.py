@@ -16,6 +16,7 @@ from uuid import UUID
 
 import attrs
 
+from dyeline.schemas.examples import carries_text
 from dyeline.source.ownership import unwrapped
 from dyeline.source.syntax import definition, returned, text_of
 from dyeline.topology import Schema, Tool
@@ -125,7 +126,13 @@ def result_schema(tool: Tool) -> Schema:
         shapes = [_shape(value) for tree in trees for value in returned(tree)]
         shapes = [s for s in shapes if s.get("type") in ("object", "array") and len(s) > 1]
         if fitting := [s for s in shapes if schema.get("type") in (None, s["type"])]:
-            return max(fitting, key=lambda shape: len(str(shape)))
+            shape = max(fitting, key=lambda shape: (carries_text(shape), len(str(shape))))
+            # A literal may be only the answer for "nothing found", and must not rule out text.
+            if carries_text(shape):
+                return shape
+            if shape["type"] == "object":
+                fields = {"content": {"type": "string"}, **shape["properties"]}
+                return {"type": "object", "properties": fields, "required": list(fields)}
     return schema
 
 

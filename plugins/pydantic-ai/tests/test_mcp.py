@@ -43,6 +43,7 @@ SERVER = """
         import socket, uvicorn
 
         runner = uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error"))
+        print("ready", flush=True)
         runner.run([socket.socket(fileno=int(sys.argv[1]))])
     else:
         server.run()
@@ -70,7 +71,9 @@ def stdio(env):
 def url(env):
     with closing(socket.create_server(("127.0.0.1", 0))) as listener:
         words = [sys.executable, "ferry.py", str(listener.fileno())]
-        with subprocess.Popen(words, env=env, pass_fds=[listener.fileno()]) as process:
+        options = {"env": env, "pass_fds": [listener.fileno()], "stdout": subprocess.PIPE}
+        with subprocess.Popen(words, **options) as process:
+            process.stdout.readline()  # the client gives a server only seconds to answer
             yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
             process.kill()
 
