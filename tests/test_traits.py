@@ -32,6 +32,14 @@ run_search | Run a search on the web. | query | untrusted
 get_current_time | | |
 add | Add two numbers. | a b |
 multiply | | a b |
+load_balancer_create | | | untrusted mutates
+merge_request_list | List merge requests. | | untrusted
+merge_request | Merge a request. | | mutates
+export_contacts | Returns a link to the file. | | egress mutates
+check_in | Check in a guest. | | untrusted mutates
+load_csv | Load a CSV into a table. | | untrusted private mutates
+query | Execute a SQL statement. | query | untrusted private executes
+user_details | Use this tool when you need to retrieve a user's details. | | untrusted
 frobnicate | | x | unknown
 """
 

@@ -19,6 +19,11 @@ _VERBS = {word: act for act, words in _DATA["verbs"].items() for word in words.s
 _WEAK = {word: act for act, words in _DATA["weak"].items() for word in words.split()}
 _NOUNS = {kind: frozenset(words.split()) for kind, words in _DATA["nouns"].items()}
 _PARAMETERS = {trait: frozenset(words.split()) for trait, words in _DATA["parameters"].items()}
+_AMBIGUOUS = frozenset(_DATA["ambiguous"]["verbs"].split())
+_PHRASES = {
+    act: re.compile("|".join(_DATA["phrases"][act]), re.M) for act in ("changes", "executes")
+}
+_PREAMBLE = re.compile(_DATA["phrases"]["preamble"], re.I)
 _KNOWN = frozenset({*_VERBS, *_WEAK}).union(*_NOUNS.values(), *_PARAMETERS.values())
 _UNFENCED = {key: frozenset(words.split()) for key, words in _DATA["unfenced"].items()}
 PURE_PACKAGES = frozenset(_DATA["packages"]["pure"].split())
@@ -33,10 +38,12 @@ _ACTS: dict[str, set[Trait]] = {
 
 def guess(tool: Tool) -> frozenset[Trait]:
     name = _words(tool.name)
-    sentence = _words(re.split(r"\.\s|\n\s*\n", tool.description.strip(), maxsplit=1)[0][:300])
+    described = _PREAMBLE.sub("", tool.description.strip())
+    sentence = _words(re.split(r"\.\s|\n\s*\n", described, maxsplit=1)[0][:300])
     parameters = {w for key in tool.parameters.get("properties") or () for w in _words(key)[-1:]}
     nouns = {*name, *sentence}
-    acts = _acts(name, sentence)
+    text = f"{' '.join(name)}\n{' '.join(sentence)}"
+    acts = _acts(name, sentence) | {act for act, phrase in _PHRASES.items() if phrase.search(text)}
     if tool.kind == "retriever":
         acts = {"reads"}
     elif nouns & _NOUNS["harmless"] and _only_computes(name, nouns, acts):
@@ -94,6 +101,13 @@ def sounds_like_handoff(tool: Tool) -> bool:
 def _acts(name: list[str], sentence: list[str]) -> set[str]:
     """What the name's verbs say, with every change that the description owns up to."""
     named = _verbs(name, _VERBS, reach=len(name))
+    verbs, opening = [word for word in name if word in _VERBS], _VERBS.get("".join(sentence[:1]))
+    if verbs and verbs[0] in _AMBIGUOUS:
+        later = {_VERBS[word] for word in verbs[1:] if word not in _AMBIGUOUS} & _ACTS.keys()
+        if opening != "reads" or sentence[0] in _AMBIGUOUS - {"search"}:
+            named |= later
+        elif len(name) > 1 and not later and sentence[0] != "return":
+            named = {"reads"}
     lead = _verbs(sentence, _VERBS | _WEAK if not named else _VERBS, reach=3 if not named else 1)
     if sentence and _WEAK.get(sentence[0]) == "sends" and name[:1] == sentence[:1]:
         lead.add("sends")

@@ -1,5 +1,6 @@
 """Where two runs part, and how they compare."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -9,6 +10,7 @@ from typing import Any
 from attrs import frozen
 
 from dyeline.model import Usage
+from dyeline.replaying.loosening import loosened, one_spelling
 from dyeline.running.likeness import Likeness, as_plain, difference, fits
 from dyeline.running.stored import RunRef, show_sync
 from dyeline.store.history import is_signal
@@ -22,6 +24,9 @@ class Departure:
     """The step in the first run, if it has one there."""
     after: int | None
     what: str
+
+    def __str__(self) -> str:
+        return f"At step {self.after}, " * (self.after is not None) + f"{self.what}."
 
 
 @frozen
@@ -69,7 +74,9 @@ class Comparison:
     """Compares what two runs did. Another model or system prompt that does the same is no departure."""
 
     def __init__(self, before: Trace, after: Trace) -> None:
-        self._before, self._after = before, after
+        self._given = before, after
+        self._loose = before.imported or after.imported
+        self._before, self._after = map(loosened, self._given) if self._loose else self._given
         self._likeness = Likeness(before.started, after.started)
 
     def departure(self) -> Departure | None:
@@ -86,16 +93,17 @@ class Comparison:
         for name in ("status", "error", "output"):
             old, now = getattr(before, name), getattr(after, name)
             # A recording of a block sees the last model's text, and not what the block made of it.
+            # So does an export, which also words an error in its own way.
             if name == "output" and "record" in (before.origin, after.origin):
+                continue
+            if name != "status" and self._loose:
                 continue
             if not fits(self._likeness.of(old), self._likeness.of(now)):
                 return Departure(None, None, difference(old, now, f"the {name}"))
         return None
 
     def calls(self) -> Iterator[CallPair]:
-        old, new = (
-            [s for s in trace.steps if s.kind == "tool"] for trace in (self._before, self._after)
-        )
+        old, new = ([s for s in trace.steps if s.kind == "tool"] for trace in self._given)
         left = [self._facts(self._before, step) for step in old]
         right = [self._facts(self._after, step) for step in new]
         for tag, *bounds in SequenceMatcher(None, left, right).get_opcodes():
@@ -105,6 +113,9 @@ class Comparison:
     def _facts(self, trace: Trace, step: Step) -> tuple[str, ...]:
         like = self._likeness
         if step.kind == "tool":
+            if self._loose:
+                text = step.result if isinstance(step.result, str) else json.dumps(step.result)
+                return step.name, like.of([step.args, one_spelling(text), bool(step.error)])
             return step.agent, step.name, like.of([step.args, step.result, step.error])
         prompt = like.of_prompt([one for one in trace.prompt(step) if one.role != "system"])
         return step.agent, *prompt, like.of([_reply(step), step.error])

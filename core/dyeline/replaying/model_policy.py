@@ -55,6 +55,8 @@ class ReplayModels(Policy):
         return request
 
     def _check_tools(self, request: ModelRequest, step: Step) -> None:
+        if self._tape.trace.imported and not step.args["tools"]:  # many exports leave them out
+            return
         known, offered = self._atlas.tools, {tool.name for tool in request.tools}
         recorded = {
             name for name in step.args["tools"] if name not in known or known[name].intercepted

@@ -12,6 +12,8 @@ from dyeline.errors import DyelineError, unknown
 from dyeline.journal import Journal
 from dyeline.model import Model
 from dyeline.replaying.diff import Comparison
+from dyeline.replaying.function_runs import open_function
+from dyeline.replaying.loosening import LooseTape
 from dyeline.replaying.model_policy import ReplayModels, model_for
 from dyeline.replaying.tool_policy import ReplayTools, policy_for
 from dyeline.running.experiment import MAX_MODEL_CALLS, Experiment
@@ -30,6 +32,9 @@ def model_specs(variant: Variant) -> set[str]:
 
 def open_models(variant: Variant, settings: Settings) -> dict[str, Model]:
     """The providers' models that the variant needs. A missing key shows here, before any run."""
+    if variant.function:
+        open_function(variant)
+        return {}
     policies = (
         policy_for(name, variant, settings) for name in ("", *variant.tools, *settings.tools)
     )
@@ -71,7 +76,8 @@ class Player:
             )
 
     async def play(self, baseline: Trace) -> Trace:
-        experiment, variant, tape = self._experiment, self._variant, Tape(baseline)
+        experiment, variant = self._experiment, self._variant
+        tape = LooseTape(baseline) if baseline.imported else Tape(baseline)
         atlas = experiment.atlas
         tools = ReplayTools(tape, variant, self._policy_of, self._history, self._models, atlas)
         trace, _ = await experiment.run(
@@ -83,9 +89,7 @@ class Player:
         )
         trace = redacted(_with_inner_steps(trace, baseline, tools.answered))[0]
         found = Comparison(baseline, trace).departure()
-        where = found and (
-            f"At step {found.after}, " * (found.after is not None) + f"{found.what}."
-        )
+        where = found and str(found)
         # A miss says more than a comparison can, unless the run had departed before it.
         stopped = trace.error if trace.status in ("stopped", "timeout") else None
         if stopped and not (found and found.after is not None):
@@ -142,7 +146,12 @@ def _with_inner_steps(trace: Trace, baseline: Trace, answered: dict[str, list[St
         ids[step.id] = copy(trace, step, ids.get(step.parent))
         waiting = pending.get(step.name, []) if step.kind == "tool" and not step.live else []
         if recorded := next(
-            (one for one in waiting if (one.agent, one.result) == (step.agent, step.result)), None
+            (
+                one
+                for one in waiting
+                if one.result == step.result and (baseline.imported or one.agent == step.agent)
+            ),
+            None,
         ):
             waiting.remove(recorded)
             copy_inside(recorded, ids[step.id])

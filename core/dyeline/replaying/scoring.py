@@ -3,18 +3,19 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dyeline.errors import DyelineError, unknown
 from dyeline.judges import Verdict
 from dyeline.judging.panel import JudgeRef, Panel
 from dyeline.model import Usage
+from dyeline.replaying.function_runs import adopt
 from dyeline.replaying.player import open_models
 from dyeline.replaying.verbs import replay_all
 from dyeline.running.settings import Settings, SettingsSource, Variant, load_settings
 from dyeline.running.stored import RunRef, select
 from dyeline.running.target import load_plugins
-from dyeline.store.store import Store, StorePath, redacted
+from dyeline.store.store import PENDING, Store, StorePath, redacted
 from dyeline.trace import Status, Trace
 
 BASELINE = "baseline"
@@ -108,9 +109,9 @@ async def experiment(
     def advance() -> None:
         progress(next(done), len(baselines) * len(tried))
 
-    before = {trace.id: await _score(trace, BASELINE, panel) for trace in baselines}
-    scores: list[Score] = []
-    for name, variant in tried.items():
+    scores = [await _score(trace, BASELINE, panel) for trace in baselines]
+    # A function really runs, so it goes before the others put up the fence and hold the tools.
+    for name, variant in sorted(tried.items(), key=lambda item: not item[1].function):
         played = await replay_all(
             baselines,
             variant,
@@ -123,20 +124,65 @@ async def experiment(
             side_effects=allow_side_effects,
         )
         scores += [await _score(played[trace.id], name, panel) for trace in baselines]
+    return kept.save_report("experiment", _report(tuple(panel.judges), (BASELINE, *tried), scores))
+
+
+async def settle(
+    *,
+    judges: Iterable[JudgeRef] = (),
+    plugins: Sequence[str] = (),
+    settings: SettingsSource = None,
+    store: StorePath = None,
+) -> Scores:
+    """The latest experiment, once those that waited have taken in their imports and their deadlines.
+
+    Judges are found again by name. Give `judges` for those that were Python objects.
+    """
+    kept = Store(store)
+    load_plugins(load_settings(settings).updated(plugins=plugins).plugins)
+    adopt(kept)
+    await settle_experiments(kept, judges)
+    if not (report := kept.latest_report("experiment", Scores)):
+        raise DyelineError(
+            f"There is no experiment in {kept.path}. `dyeline experiment` makes one."
+        )
+    return report
+
+
+async def settle_experiments(store: Store, judges: Iterable[JudgeRef] = ()) -> None:
+    """A score whose judges cannot be found in this process goes on waiting for one that has them."""
+    given = Panel.of(judges).judges
+    for number, report in store.waiting_reports("experiment", Scores).items():
+        scores = []
+        for score in report.scores:
+            trace = store.get(score.run) if score.status == PENDING else None
+            if not trace or trace.status == PENDING:
+                scores.append(score)
+                continue
+            try:
+                found = {n: given.get(n) or Panel.of([n]).judges[n] for n in report.judges}
+            except DyelineError as error:
+                unjudged = Verdict(None, f"it is imported, but cannot be judged here. {error}")
+                scores.append(evolve(score, verdicts=dict.fromkeys(report.judges, unjudged)))
+            else:
+                scores.append(await _score(trace, score.variant, Panel(found)))
+        store.replace_report(number, _report(report.judges, report.variants, scores))
+
+
+def _report(judges: tuple[str, ...], variants: tuple[str, ...], scores: list[Score]) -> Scores:
+    before = {score.run: score for score in scores if score.variant == BASELINE}
+    after = [score for score in scores if score.variant != BASELINE]
     worse = {
         verdict.passed
-        for score in scores
+        for score in after
         for name, verdict in score.verdicts.items()
         if before[score.baseline].verdicts[name].passed is not False
     }
-    broke = (s.status not in ("ok", "paused", before[s.baseline].status) for s in scores)
+    broke = (s.status not in ("ok", "paused", before[s.baseline].status) for s in after)
     worse |= {None for one in broke if one}
-    if not panel.judges:
-        worse |= {not score.departure for score in scores}
-    report = Scores(
-        tuple(panel.judges), (BASELINE, *tried), (*before.values(), *scores), _code(worse)
-    )
-    return kept.save_report("experiment", report)
+    if not judges:
+        worse |= {not score.departure for score in after}
+    return Scores(judges, variants, tuple(scores), _code(worse))
 
 
 def chosen_variants(
@@ -158,7 +204,11 @@ def _panel(judges: Iterable[JudgeRef], settings: Settings) -> Panel:
 
 async def _score(trace: Trace, variant: str, panel: Panel) -> Score:
     baseline = trace.id if variant == BASELINE else trace.baseline
-    verdicts = await panel.score(trace)
+    if trace.status == PENDING or (trace.deadline and trace.status == "failed"):
+        cause = trace.error or f"it waits for the import of {trace.external_id}"
+        verdicts = dict.fromkeys(panel.judges, Verdict(None, cause))
+    else:
+        verdicts = await panel.score(trace)
     return Score(
         trace.id,
         variant,

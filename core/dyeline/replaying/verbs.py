@@ -9,7 +9,9 @@ from attrs import evolve
 
 from dyeline.errors import DyelineError
 from dyeline.registry import registry
+from dyeline.replaying.function_runs import call_all
 from dyeline.replaying.player import Player, model_specs, open_models
+from dyeline.replaying.stand_in import StandIn
 from dyeline.running.experiment import TIMEOUT, open_experiment
 from dyeline.running.loops import for_each
 from dyeline.running.modules import is_file, split
@@ -18,7 +20,7 @@ from dyeline.running.settings import Settings, SettingsSource, Variant, load_set
 from dyeline.running.stored import RunRef, show_sync
 from dyeline.running.target import load_plugins
 from dyeline.source.ownership import is_installed
-from dyeline.store.store import Store, StorePath, names_of
+from dyeline.store.store import PENDING, Store, StorePath, names_of
 from dyeline.trace import Trace
 
 PATIENCE = 600.0
@@ -77,15 +79,19 @@ async def replay_all(
     """Each baseline's stored replay, by the baseline's id."""
     store.check()
     load_plugins(settings.plugins)
+    if variant.function:
+        return await call_all(baselines, variant, store, tags, settings.concurrency or 1, on_run)
     models = open_models(variant, settings)
     if timeout is None:
         is_real = models or model_specs(variant) != {"recorded"}
         slowest = max(trace.seconds for trace in baselines)
         timeout = max(settings.timeout or TIMEOUT, 2 * slowest, PATIENCE * bool(is_real))
     settings = settings.updated(timeout=timeout)
-    groups = defaultdict(list)
+    groups: dict[object, list[Trace]] = defaultdict(list)
     for trace in baselines:
-        groups["" if variant.target is not None else _target_of(trace, settings)].append(trace)
+        groups["" if variant.target is not None else _target_of(trace, variant, settings)].append(
+            trace
+        )
     played: dict[str, Trace] = {}
     for address, group in groups.items():
         async with open_experiment(
@@ -108,7 +114,16 @@ async def replay_all(
     return played
 
 
-def _target_of(trace: Trace, settings: Settings) -> str:
+def _target_of(trace: Trace, variant: Variant, settings: Settings) -> str | StandIn:
+    if trace.status == PENDING:
+        raise DyelineError(f"The run {trace.id} still waits for the import of {trace.external_id}.")
+    if trace.imported and not (trace.target or settings.target):
+        if any(map(is_own, model_specs(variant))):
+            raise DyelineError(
+                f"The run {trace.id} has no agent, and so no model of its own. Give --model "
+                "provider:name, or --target."
+            )
+        return StandIn(trace)
     if not (address := trace.target or settings.target):
         raise DyelineError(
             f"The run {trace.id} does not say which file its agent is in. Give --target."

@@ -23,7 +23,11 @@ def document_of(trace: Trace) -> dict[str, Any]:
 
 
 def as_text(trace: Trace) -> str:
-    text = json.dumps(document_of(trace), indent=2, ensure_ascii=False, default=str)
+    return readable(document_of(trace))
+
+
+def readable(document: object) -> str:
+    text = json.dumps(document, indent=2, ensure_ascii=False, default=str)
     # A lone surrogate becomes its JSON escape. So do the controls that a terminal would obey.
     text = re.sub("[\x7f-\x9f\u2028\u2029\ud800-\udfff]", lambda m: f"\\u{ord(m[0]):04x}", text)
     return text + "\n"
@@ -57,6 +61,10 @@ def read_run(path: Path) -> Trace:
         raise DyelineError(f"{path} is nested far deeper than a run can be.") from None
     except ValueError as error:
         raise DyelineError(f"{path} is not JSON, or was cut short: {error}.") from error
+    return run_from(document, str(path))
+
+
+def run_from(document: Any, path: str) -> Trace:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DyelineError(f"{path} is not a run that `dyeline export` wrote.")
     if (version := document.get("version")) != VERSION:
@@ -65,7 +73,7 @@ def read_run(path: Path) -> Trace:
             "Upgrade dyeline."
         )
     try:
-        _check_depth(document)
+        check_depth(document)
         trace = _strict.structure(document, Trace)
         _check(trace)
     except Exception as error:
@@ -90,17 +98,18 @@ _strict.register_structure_hook_func(
 )
 
 
-def _check_depth(document: Any) -> None:
+def check_depth(document: Any, limit: int = 2 * MAX_DEPTH) -> None:
     level = [document]
-    for _ in range(2 * MAX_DEPTH):
+    for _ in range(limit):
         level = [
             item
             for one in level
             for item in (one.values() if isinstance(one, dict) else one)
             if isinstance(item, dict | list)
         ]
-    if level:
-        raise ValueError(f"it is nested more than {2 * MAX_DEPTH} levels deep")
+        if not level:
+            return
+    raise ValueError(f"it is nested more than {limit} levels deep")
 
 
 def _check(trace: Trace) -> None:

@@ -40,11 +40,15 @@ _PATTERNS = [
         ),
     }.items()
 ]
+# The last pattern is the slowest, and its words are common in prose. It needs one to be given a value.
+_ASSIGNED = {
+    word: re.compile(rf"{word}[a-z]{{0,3}}\\?[\"']?(?: ?=|:)") for word in _PATTERNS[-1][0]
+}
 
 
-def redact(value: Any) -> Any:
+def redact(value: Any, secrets: tuple[str, ...] | None = None) -> Any:
     """A plain value with its credentials hidden: the same object, if nothing in it is suspect."""
-    secrets = _environment_secrets()
+    secrets = environment_secrets() if secrets is None else secrets
     return _redact(value, secrets) if _may_hold_secret(value, secrets) else value
 
 
@@ -92,13 +96,13 @@ def _redact_text(text: str, secrets: tuple[str, ...]) -> str:
     lower = text.lower()
     for words, pattern in _PATTERNS:
         for word in words:
-            if word in lower:
+            if word in lower and (word not in _ASSIGNED or _ASSIGNED[word].search(lower)):
                 text = pattern.sub(lambda match: match.groupdict().get("keep", "") + HIDDEN, text)
                 break
     return text
 
 
-def _environment_secrets() -> tuple[str, ...]:
+def environment_secrets() -> tuple[str, ...]:
     values = (os.environ.get(name, "") for name in _secret_variables(tuple(os.environ)))
     secrets = {value for value in values if len(value) >= 8 and value != PLACEHOLDER}
     return tuple(sorted(secrets, key=len, reverse=True))

@@ -2,10 +2,12 @@
 
 import json
 import os
+import sqlite3
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 from attrs import frozen
 
@@ -13,12 +15,14 @@ from dyeline.errors import DyelineError
 from dyeline.model import Usage
 from dyeline.store.database import damaged, transaction
 from dyeline.store.packing import pack, unpack
-from dyeline.store.redaction import redact
+from dyeline.store.redaction import environment_secrets, redact
 from dyeline.trace import Status, Trace
 from dyeline.values import documents
 
 DEFAULT_PATH = ".dyeline/runs.db"
-REAL = ("run", "record")
+IMPORTED = "import"
+PENDING: Final = "pending_import"
+REAL = ("run", "record", IMPORTED)
 """The origins of runs that really happened, as against those of experiments."""
 
 T = TypeVar("T")
@@ -26,6 +30,9 @@ StorePath = str | os.PathLike[str] | None
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
 _TAGS = "(SELECT json_group_array(tag) FROM tags WHERE run = runs.id)"
+_STATUS = f"""CASE WHEN json_extract(summary, '$.status') = '{PENDING}'
+    AND julianday(json_extract(summary, '$.deadline')) <= julianday('now')
+    THEN 'failed' ELSE json_extract(summary, '$.status') END"""
 
 
 @frozen
@@ -42,6 +49,8 @@ class RunSummary:
     commit: str
     diverged: bool
     tags: tuple[str, ...] = ()
+    external_id: str = ""
+    deadline: str = ""
 
 
 @frozen
@@ -64,10 +73,10 @@ def names_of(given: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted({given} if isinstance(given, str) else set(given)))
 
 
-def redacted(value: T) -> tuple[T, dict[str, Any]]:
+def redacted(value: T, secrets: tuple[str, ...] | None = None) -> tuple[T, dict[str, Any]]:
     """One of dyeline's values with its credentials hidden, and its JSON document."""
     document = documents.unstructure(value)
-    hidden = redact(document)
+    hidden = redact(document, secrets)
     return value if hidden is document else documents.structure(hidden, type(value)), hidden
 
 
@@ -94,22 +103,32 @@ class Store:
     def save(self, traces: Iterable[Trace]) -> list[Trace]:
         """Store the traces, redacted, all or none, and return them as stored."""
         stored = [redacted(trace) for trace in traces]
-        rows = [
-            (
-                trace.id,
-                trace.origin,
-                _text(trace.target),
-                _encode(documents.unstructure(_summary(trace))),
-                _encode(document | {"messages": pack(document["messages"]), "tags": []}),
-            )
-            for trace, document in stored
-        ]
-        tags = [(_text(tag), trace.id) for trace, _ in stored for tag in trace.tags]
+        rows = [_row(*one) for one in stored]
         with transaction(self.path) as database:
             database.executemany("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", rows)
-            if tags:
-                database.executemany("INSERT OR IGNORE INTO tags VALUES (?, ?)", tags)
+            for trace, _ in stored:
+                _tag(database, trace)
         return [trace for trace, _ in stored]
+
+    def add(self, traces: Iterable[Trace]) -> list[str]:
+        """Like `save`, one at a time, for any number. A run that is there already only gets the tags."""
+        ids: dict[str, None] = {}
+        with transaction(self.path) as database:
+            secrets = environment_secrets()
+            for given in traces:
+                trace, document = redacted(given, secrets)
+                query = "INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?, ?)"
+                database.execute(query, _row(trace, document))
+                _tag(database, trace)
+                ids[trace.id] = None
+        return list(ids)
+
+    def replace(self, traces: Iterable[Trace]) -> None:
+        """Give stored runs new content. They keep their tags."""
+        query = "UPDATE runs SET origin = ?, target = ?, summary = ?, trace = ? WHERE id = ?"
+        rows = [_row(*redacted(trace)) for trace in traces]
+        with transaction(self.path) as database:
+            database.executemany(query, [(*content, run) for run, *content in rows])
 
     def save_report(self, kind: str, report: T) -> T:
         report, document = redacted(report)
@@ -120,6 +139,18 @@ class Store:
     def latest_report(self, kind: str, cls: type[T]) -> T | None:
         query = "SELECT report, '[]' FROM reports WHERE kind = ? ORDER BY number DESC LIMIT 1"
         return next(iter(self._read(cls, query, kind)), None)
+
+    def waiting_reports(self, kind: str, cls: type[T]) -> dict[int, T]:
+        """The reports that tell of a run which waited for its import, by number."""
+        query = "SELECT number FROM reports WHERE kind = ? AND instr(report, ?)"
+        one = "SELECT report, '[]' FROM reports WHERE number = ?"
+        numbers = self._rows(query, kind, f'"status":"{PENDING}"')
+        return {number: self._read(cls, one, number)[0] for (number,) in numbers}
+
+    def replace_report(self, number: int, report: object) -> None:
+        with transaction(self.path) as database:
+            text = _encode(redacted(report)[1])
+            database.execute("UPDATE reports SET report = ? WHERE number = ?", (text, number))
 
     def targets(self) -> list[str]:
         return [target for (target,) in self._rows("SELECT DISTINCT target FROM runs")]
@@ -136,7 +167,7 @@ class Store:
                 "target IN (SELECT value FROM json_each(?))",
                 query.targets and _encode(query.targets),
             ),
-            ("json_extract(summary, '$.status') = ?", query.status),
+            (f"{_STATUS} = ?", query.status),
             (
                 "instr(json_extract(summary, '$.commit'), ?) = 1",
                 query.commit and _text(query.commit),
@@ -202,7 +233,7 @@ class Store:
             try:
                 document = json.loads(text) | {"tags": sorted(json.loads(tags))}
                 unpack(document.get("messages", []))
-                found.append(documents.structure(document, cls))
+                found.append(documents.structure(document | _overdue(document), cls))
             except (ValueError, TypeError, LookupError) as error:
                 raise damaged(self.path, error) from error
         return found
@@ -222,4 +253,33 @@ def _summary(trace: Trace) -> RunSummary:
         trace.usage,
         trace.commit,
         trace.diverged,
+        external_id=trace.external_id,
+        deadline=trace.deadline,
     )
+
+
+def _row(trace: Trace, document: dict[str, Any]) -> tuple[str, ...]:
+    return (
+        trace.id,
+        trace.origin,
+        _text(trace.target),
+        _encode(documents.unstructure(_summary(trace))),
+        _encode(document | {"messages": pack(document["messages"]), "tags": []}),
+    )
+
+
+def _tag(database: sqlite3.Connection, trace: Trace) -> None:
+    for tag in trace.tags:
+        database.execute("INSERT OR IGNORE INTO tags VALUES (?, ?)", (_text(tag), trace.id))
+
+
+def _overdue(document: dict[str, Any]) -> dict[str, Any]:
+    """A placeholder fails by being read after its deadline, so nothing has to watch the clock."""
+    if document.get("status") != PENDING or document["deadline"] > _now():
+        return {}
+    cause = f"The trace {document['external_id']} was not imported by {document['deadline']}."
+    return {"status": "failed", "error": cause, "diverged": True, "departure": cause}
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")

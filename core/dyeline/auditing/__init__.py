@@ -1,0 +1,1 @@
+"""Finds the flows that stored runs really took."""

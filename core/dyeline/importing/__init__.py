@@ -1,0 +1,1 @@
+"""Turns the traces that other tools export into runs."""

@@ -1,0 +1,330 @@
+"""One made-up run, in each format's own shape, and as people save it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import dyeline
+from dyeline.store import database, records
+from rig.calls import command, command_json, write
+from rig.loop import agent
+
+ASK, PAGE, ARGS = "When is the ferry?", "At noon.", {"url": "https://ferry.example"}
+SCHEMA = {"type": "object", "properties": {"url": {"type": "string"}}}
+TOOLS = [{"type": "function", "function": {"name": "fetch", "parameters": SCHEMA}}]
+CALL = {
+    "id": "c1",
+    "type": "function",
+    "function": {"name": "fetch", "arguments": json.dumps(ARGS)},
+}
+CHAT = [
+    {"role": "user", "content": ASK},
+    {"role": "assistant", "content": None, "tool_calls": [CALL]},
+    {"role": "tool", "tool_call_id": "c1", "content": PAGE},
+    {"role": "assistant", "content": "Noon."},
+]
+CLAUDE = [
+    CHAT[0],
+    {
+        "role": "assistant",
+        "content": [{"type": "tool_use", "id": "c1", "name": "fetch", "input": ARGS}],
+    },
+    {
+        "role": "user",
+        "content": [
+            {
+                "type": "tool_result",
+                "tool_use_id": "c1",
+                "content": [{"type": "text", "text": PAGE}],
+            }
+        ],
+    },
+    {
+        "role": "assistant",
+        "content": [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Noon."}],
+    },
+]
+ITEMS = [
+    {"role": "user", "content": [{"type": "input_text", "text": ASK}]},
+    {"type": "function_call", "id": "fc", "call_id": "c1", **CALL["function"]},
+    {"type": "function_call_output", "call_id": "c1", "output": PAGE},
+    {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Noon."}]},
+]
+GEMINI = [
+    {"role": "user", "parts": [{"text": ASK}]},
+    {"role": "model", "parts": [{"functionCall": {"name": "fetch", "args": ARGS}}]},
+    {"role": "user", "parts": [{"functionResponse": {"name": "fetch", "response": PAGE}}]},
+    {"role": "model", "parts": [{"text": "Noon."}]},
+]
+
+
+def calls(said=CHAT):
+    """Number, whether it is a model's, input and output. Children come before parents in a file."""
+    return [(3, True, said[:3], said[3]), (2, False, ARGS, PAGE), (1, True, said[:1], said[1])]
+
+
+def time(n):
+    return f"2026-03-01T10:00:0{n}Z"
+
+
+def langfuse(tool="TOOL", name="fetch", when=time):
+    return [
+        {
+            "id": f"o{n}",
+            "traceId": "t",
+            "type": "GENERATION" if model else tool,
+            "startTime": when(n),
+        }
+        | {
+            "name": "chat" if model else name,
+            "input": json.dumps(json.dumps(given)),
+            "output": result,
+        }
+        for n, model, given, result in calls()
+    ]
+
+
+def langsmith():
+    for n, model, given, result in calls():
+        head = {"id": f"r{n}", "dotted_order": f"20260301T100000Zr0.20260301T10000{n}Zr{n}"}
+        yield head | {
+            "outputs": {"choices": [{"message": result}]} if model else {"output": result}
+        }
+        inputs = {"messages": given} if model else {"input": repr(given)}
+        kind = {"run_type": "llm" if model else "tool", "name": "fetch", "parent_run_id": "r0"}
+        yield head | kind | {"inputs": inputs, "start_time": time(n)[:-1]}
+
+
+def braintrust(said):
+    for n, model, given, result in calls(said):
+        head = {"id": f"b{n}", "span_id": f"s{n}", "root_span_id": "s0", "span_parents": ["s0"]}
+        kind = {"type": "llm" if model else "function", "name": "chat" if model else "fetch"}
+        yield head | {"span_attributes": kind, "input": given, "metrics": {"start": 1.7e9 + n}}
+        yield head | {"_is_merge": True, "output": result}
+
+
+def spans(model_attributes, tool_attributes):
+    return [
+        {"name": "span", "context": {"trace_id": 7, "span_id": n}, "start_time": time(n)}
+        | (model_attributes(given, result) if model else {"attributes": tool_attributes})
+        for n, model, given, result in calls()
+    ]
+
+
+def with_events(given, result):
+    events = [{"name": f"gen_ai.{one['role']}.message", "attributes": one} for one in given]
+    events.append({"name": "gen_ai.choice", "attributes": {"message": json.dumps(result)}})
+    return {"attributes": {"gen_ai.operation.name": "chat"}, "events": events}
+
+
+def phoenix(given, result):
+    lists = {
+        "input_messages": [{"message": m} for m in given],
+        "output_messages": [{"message": result}],
+    }
+    return {"span_kind": "LLM", "attributes": {"llm": lists}}
+
+
+GENAI_TOOL = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "fetch"}
+PHOENIX_TOOL = {"openinference": {"span": {"kind": "TOOL"}}, "tool": {"name": "fetch"}}
+FORMATS = {
+    "chat": [{"messages": CHAT, "tools": TOOLS}],
+    "a message a line": CHAT,
+    "a list of messages": [CLAUDE],
+    "request and response": [
+        {"request": {"messages": CHAT[:3]}, "response": {"choices": [{"message": CHAT[3]}]}}
+    ],
+    "anthropic": [{"system": "Be brief.", "messages": CLAUDE}],
+    "responses": [{"input": ITEMS[:3], "output": ITEMS[3:]}],
+    "langfuse": [{"data": langfuse(), "meta": {"page": 1}}],
+    "langfuse, listed twice": [
+        {"trace": {"id": "t", "observations": langfuse()}, "observations": langfuse()}
+    ],
+    "langfuse, with an untyped tool": langfuse("SPAN", "tool: fetch"),
+    "langfuse, with a numbered tool": langfuse("TOOL", "fetch_1"),
+    "langsmith": list(langsmith()),
+    "braintrust": list(braintrust(CLAUDE)),
+    "braintrust, from gemini": list(braintrust(GEMINI)),
+    "genai events": spans(with_events, GENAI_TOOL),
+    "logfire's columns": [
+        {
+            "columns": [
+                {"name": key, "values": [one.get(key) for one in spans(with_events, GENAI_TOOL)]}
+                for key in spans(with_events, GENAI_TOOL)[0]
+            ]
+        }
+    ],
+    "phoenix": [{"data": spans(phoenix, PHOENIX_TOOL)}],
+}
+
+
+def lines(values):
+    return "".join(json.dumps(one) + "\n" for one in values)
+
+
+def imported(text, encoding="utf-8", **options):
+    Path("export.json").write_text(text, encoding, newline="")
+    return [dyeline.show_sync(run) for run in dyeline.import_runs_sync("export.json", **options)]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_each_format_gives_the_same_run(name):
+    (trace,) = imported(lines(FORMATS[name]))
+    first, tool, last = trace.steps
+    assert (tool.kind, tool.name, tool.args, tool.result) == ("tool", "fetch", ARGS, PAGE)
+    assert [(call["name"], call["args"]) for call in first.result["calls"]] == [("fetch", ARGS)]
+    assert [one.text for one in trace.prompt(last) if one.role != "system"] == [ASK, "", PAGE]
+    assert (trace.input, trace.output) == (({"text": ASK},), "Noon.")
+    assert dyeline.replay_sync(trace.id).departure == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (lines(langfuse()).replace("\n", "\r\n\r\n"), "utf-8-sig"),
+        (json.dumps(langfuse(), indent=2), "utf-16"),
+        (json.dumps({"result": {"items": langfuse(), "labels": ["a"]}}), "utf-8"),
+        ("\n".join(json.dumps(one, indent=1) for one in langfuse()), "utf-8"),
+        (lines(langfuse(when=lambda n: f"2026-03-01 11:00:0{n}.000+01:00")), "utf-8"),
+        (lines(langfuse(when=lambda n: f"Sun, 01 Mar 2026 10:00:0{n} GMT")), "utf-8"),
+        (lines(langfuse(when=lambda n: (1772359200 + n) * 1000)), "utf-8"),
+        (lines(langfuse(when=lambda n: str((1772359200 + n) * 10**9))), "utf-8"),
+    ],
+    ids=range(8),
+)
+def test_the_way_that_a_file_was_saved_changes_nothing(text, encoding):
+    expected = imported(lines(langfuse()))
+    dyeline.delete_sync(expected[0].id)
+    assert imported(text, encoding) == expected
+
+
+def test_a_run_may_be_spread_over_a_folder_and_importing_twice_adds_nothing():
+    for number, one in enumerate(langfuse()):
+        write(f"out/{number}/part.jsonl", lines([one]))
+    write("out/notes.txt", "not a trace")
+    (run,) = dyeline.import_runs_sync("out")
+    words = [sys.executable, "-m", "dyeline", "import", "-", "--json", "--tag", "prod"]
+    piped = subprocess.run(
+        words, input=lines(langfuse()), text=True, capture_output=True, check=True
+    )
+    assert json.loads(piped.stdout)["runs"] == [run]
+    assert [(one.id, one.steps, one.tags) for one in dyeline.runs_sync()] == [(run, 3, ("prod",))]
+
+
+def test_two_runs_with_one_id_are_both_kept():
+    imported(lines(langfuse()))
+    imported(lines(langfuse()).replace(PAGE, "At one."))
+    assert len(dyeline.runs_sync()) == 2
+
+
+def test_a_model_call_that_two_layers_wrote_counts_once():
+    outer = {"id": "outer", "traceId": "t", "type": "GENERATION", "usageDetails": {"input": 9}}
+    inner = langfuse()[0] | {"parentObservationId": "outer"}
+    (trace,) = imported(lines([outer, inner]))
+    assert (len(trace.steps), trace.usage.input_tokens, trace.output) == (1, 9, "Noon.")
+
+
+def test_credentials_never_reach_the_store():
+    secret = "sk-" + "a1" * 12
+    imported(lines([{"messages": CHAT}]).replace(PAGE, f"Use {secret}").replace("https://", secret))
+    database.close()
+    assert secret.encode() not in Path(".dyeline/runs.db").read_bytes()
+
+
+def deep(levels):
+    return json.loads("[" * levels + "]" * levels)
+
+
+GOOD = lines(langfuse())
+LOOP = [
+    {"id": a, "traceId": "u", "type": "SPAN", "parentObservationId": b} for a, b in ("ab", "ba")
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n1,2\n", "line 1: it is not JSON"),
+        ('{"rows": [{"a": 1}]}', "line 1: .*no known format.*Langfuse"),
+        (GOOD + '\n{"a": 1}\n', "line 5: .*no known format"),
+        (GOOD[:-20], "line 3: .*cut short"),
+        (json.dumps(langfuse(), indent=1)[:60], "line 5: .*cut short"),
+        (json.dumps([*langfuse(), 7]), "item 4 of its list"),
+        ('{"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "x"}]}]}]}', "'x' lacks its id"),
+        ("[" * 100_000, "line 1: it is nested"),
+        (GOOD + lines([langfuse()[1] | {"output": deep(150)}]), "line 4: .*more than 100 levels"),
+        (GOOD + lines(LOOP), "line 4: .*own ancestors"),
+    ],
+    ids=range(11),
+)
+def test_bad_input_is_named_and_nothing_is_imported(text, message):
+    with pytest.raises(dyeline.DyelineError, match=f"bad.json.*{message}"):
+        dyeline.import_runs_sync(write("good.json", lines(CHAT)), write("bad.json", text))
+    assert dyeline.runs_sync() == []
+
+
+@pytest.mark.parametrize("limit", ["MAX_FILE", "MAX_DOCUMENT"])
+def test_sizes_are_limited(limit, monkeypatch):
+    monkeypatch.setattr(records, limit, 100)
+    with pytest.raises(dyeline.DyelineError, match="larger than"):
+        imported(GOOD)
+
+
+def test_a_format_of_ones_own_takes_one_function():
+    source = """
+    from dyeline import Span
+
+    def read(row):
+        if isinstance(row, dict) and "job" in row:
+            return [Span(row["job"], kind="tool", name=row["tool"], args=row["in"], result=row["out"])]
+    """
+    rows = write(
+        "jobs.jsonl", lines({"job": "j", "tool": t, "in": ARGS, "out": PAGE} for t in "ab")
+    )
+    assert command("import", rows).returncode == 2
+    (run,) = command_json("import", rows, "--importer", f"{write('ours.py', source)}:read")[1][
+        "runs"
+    ]
+    assert [step.name for step in dyeline.show_sync(run).steps] == ["a", "b"]
+
+
+def test_a_result_that_the_export_never_held_is_a_named_miss():
+    (trace,) = imported(lines(CHAT[:2]))
+    assert "the result of fetch" in trace.lacks
+    assert "the result of fetch" in " ".join(command("show").stdout.split())
+    assert "the export does not hold its result" in dyeline.replay_sync(trace.id).departure
+
+
+def test_with_no_agent_another_model_gets_the_runs_own_prompt_and_tools(server):
+    (trace,) = imported(lines(FORMATS["chat"]))
+    seen = []
+
+    def script(request):
+        seen.append(request)
+        return "Twelve." if len(seen) > 1 else [("fetch", ARGS)]
+
+    server.script = script
+    again = dyeline.replay_sync(trace.id, model="openai:other")
+    assert seen[0]["tools"][0]["function"]["parameters"] == SCHEMA
+    assert [one["content"] for one in seen[1]["messages"]] == [ASK, None, PAGE]
+    assert (again.output, again.diverged) == ("Twelve.", True)
+    assert dyeline.diff_sync(trace.id, again.id).calls[0].same
+    with pytest.raises(dyeline.DyelineError, match="no model of its own"):
+        dyeline.replay_sync(trace.id, model="own")
+
+
+def test_an_export_as_otlp_is_valid_and_comes_back_the_same():
+    from google.protobuf.json_format import Parse
+    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+    trace = dyeline.run_sync(agent, ASK)
+    assert command("export", trace.id, "--format", "otlp", "-o", "otlp.json").returncode == 0
+    request = Parse(Path("otlp.json").read_text(), ExportTraceServiceRequest())
+    assert len(request.resource_spans[0].scope_spans[0].spans) == len(trace.steps) + 1
+    (run,) = dyeline.import_runs_sync("otlp.json")
+    assert dyeline.diff_sync(trace.id, run).departure is None
+    assert dyeline.replay_sync(run, target=agent).departure == ""
