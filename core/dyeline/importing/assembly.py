@@ -13,6 +13,7 @@ from dyeline.importing.collecting import MAX_NESTING
 from dyeline.importing.outline import Call, outline, turns
 from dyeline.importing.pairing import paired
 from dyeline.journal import Journal
+from dyeline.model import Message
 from dyeline.span import Span
 from dyeline.store.files import check_depth
 from dyeline.store.store import IMPORTED
@@ -41,11 +42,11 @@ def assemble(spans: Collection[Span], tags: tuple[str, ...]) -> Trace:
     for call in calls:
         ids[call] = len(ids)
         journal.steps.append(_step(call, ids.get(call.parent), began, journal))
-    journal.ranges(log)
+    messages = log or tuple(journal.messages)
     tools = _tools(calls)
     check_depth(
         [
-            [call.args for one in journal.messages for call in one.calls],
+            [call.args for one in messages for call in one.calls],
             [t.parameters for t in tools],
         ],
         MAX_NESTING + 1,
@@ -54,7 +55,7 @@ def assemble(spans: Collection[Span], tags: tuple[str, ...]) -> Trace:
     last = next((step for step in outermost if step.kind == "model" and step.result), None)
     error = next((root.error for root in roots if root.error), None)
     return Trace(
-        _identity(head.trace, journal),
+        _identity(head.trace, journal.steps, messages),
         origin=IMPORTED,
         status="failed" if error else "ok",
         input=tuple({"text": text} for text in tasks),
@@ -63,7 +64,7 @@ def assemble(spans: Collection[Span], tags: tuple[str, ...]) -> Trace:
         started=datetime.fromtimestamp(began, UTC).isoformat(timespec="milliseconds") * bool(began),
         seconds=_span_of(began, ended),
         steps=tuple(journal.steps),
-        messages=tuple(journal.messages),
+        messages=messages,
         tools=tools,
         tags=tags,
         imported=True,
@@ -81,7 +82,8 @@ def _step(call: Call, parent: int | None, began: float, journal: Journal) -> Ste
     args: Any = span.args or {}
     result = None if span.error else span.result
     if is_model := span.kind == "model":
-        args = {"messages": journal.ranges(span.messages), "tools": [t.name for t in span.tools]}
+        sent = journal.ranges(span.messages) if call.sent is None else [[0, call.sent]][: call.sent]
+        args = {"messages": sent, "tools": [t.name for t in span.tools]}
         if (result := span.reply) is not None:
             asked = [{"name": one.name, "args": one.args, "id": one.id} for one in result.calls]
             result = {"text": result.text, "calls": asked}
@@ -115,14 +117,14 @@ def _tools(calls: list[Call]) -> tuple[Tool, ...]:
     return tuple(tools.values())
 
 
-def _identity(external_id: str, journal: Journal) -> str:
+def _identity(external_id: str, steps: list[Step], messages: tuple[Message, ...]) -> str:
     """From the content too, as two systems may use one id. Times are left out, as they get rounded."""
     calls = [
         (step.name, step.result and step.result["text"] if step.kind == "model" else step.call_id)
-        for step in journal.steps
+        for step in steps
     ]
-    tools = [(step.args, step.result) for step in journal.steps if step.kind == "tool"]
-    content = [external_id, calls, tools, [one.text for one in journal.messages]]
+    tools = [(step.args, step.result) for step in steps if step.kind == "tool"]
+    content = [external_id, calls, tools, [one.text for one in messages]]
     return hashlib.sha256(_canonical(content).encode()).hexdigest()[:12]
 
 
@@ -138,7 +140,7 @@ def _lacks(
         held: dict[str, object]
         if span.kind == "model":
             held = {
-                "the prompt": span.messages,
+                "the prompt": span.messages and call.sent != 0,
                 "the reply": span.reply or span.error,
                 "the token counts": span.usage or span.error,
             }

@@ -19,6 +19,8 @@ class Call:
     parent: "Call | None" = None
     started: float = 0.0
     """Never before that of a span around it, whatever the clocks say."""
+    sent: int | None = None
+    """In a conversation: how many of its messages this model call was sent."""
 
 
 def outline(spans: Collection[Span]) -> tuple[list[Call], list[Span]]:
@@ -94,7 +96,5 @@ def turns(conversation: Span) -> Iterator[Call]:
         if message.role == "assistant":
             reply = ModelReply(message.text, message.calls)
             usage = conversation.usage if position == len(said) - 1 else None
-            prompt = said[:position]
-            yield Call(
-                evolve(conversation, kind="model", messages=prompt, reply=reply, usage=usage)
-            )
+            span = evolve(conversation, kind="model", reply=reply, usage=usage)
+            yield Call(span, sent=position)

@@ -101,14 +101,14 @@ def _model(attributes: Attributes, events: Events) -> dict[str, Any]:
             or nested(attributes, "llm.input_messages")
             or nested(attributes, "gen_ai.prompt")
             or sent
-            or first(attributes, *_INPUT, *_REQUEST)
+            or first(attributes, *_INPUT, "input", *_REQUEST)
         )
         response = (
             response
             or nested(attributes, "llm.output_messages")
             or nested(attributes, "gen_ai.completion")
             or received
-            or first(attributes, *_OUTPUT, *_RESPONSE)
+            or first(attributes, *_OUTPUT, "output", *_RESPONSE)
             or _from_vercel(attributes)
         )
     tools = (

@@ -20,7 +20,7 @@ CALLS = {"tool_call", "tool_use", "tool-call", "function_call", "custom_tool_cal
 CALLS |= {"server_tool_use", "mcp_tool_use", "server_tool_call"}
 RESULTS = {"tool_call_response", "tool_result", "tool-result", "function_call_output"}
 RESULTS |= {"custom_tool_call_output", "mcp_tool_result", "server_tool_call_response"}
-RESULTS |= {"web_search_tool_result", "web_fetch_tool_result"}
+RESULTS |= {"web_search_tool_result", "web_fetch_tool_result", "tool-return"}
 THOUGHTS = {"reasoning", "thinking", "redacted_thinking"}
 # Gemini and Bedrock have no `type`, and name a part by its only key.
 _KEYED = {
@@ -46,6 +46,11 @@ def messages_in(value: Any, role: Any = "user") -> list[Message]:
         return [] if value is None else [Message(role, str(value))]
     if (named := value.get("role")) and "message" not in value:
         return _message(value, ROLES.get(named) or _role(named) or role)
+    if value.get("kind") in ("request", "response") and "parts" in value:  # PydanticAI's
+        system = [one for one in value["parts"] if one.get("part_kind") == "system-prompt"]
+        rest = {"parts": [one for one in value["parts"] if one not in system]}
+        said = _message(rest, "user" if value["kind"] == "request" else "assistant")
+        return [*(Message("system", one["content"]) for one in system), *said]
     kind = str(value.get("type"))
     if kind in THOUGHTS:
         return []
@@ -139,7 +144,7 @@ def _message(given: dict[str, Any], role: Any) -> list[Message]:
                 result = first(body, "response", "result", "output", "content")
                 results.append(Message("tool", _text(result), (), _call_id(body)))
             elif kind not in THOUGHTS:
-                said = body.get("content") if kind == "text" else None
+                said = body.get("content") if kind in ("text", "user-prompt") else None
                 texts.append(said if type(said) is str else chat.content_text([body]))
     if role == "assistant":
         extra = given.get("additional_kwargs") or given
@@ -169,7 +174,7 @@ def _part(part: Any) -> tuple[str, dict[str, Any]]:
     if type(part) is not dict:
         return "plain", {"text": str(part)}
     part = part.get("message_content", part)
-    if kind := part.get("type"):
+    if kind := part.get("type") or part.get("part_kind"):
         return str(kind), part
     keyed = ((kind, part[key]) for key, kind in _KEYED.items() if type(part.get(key)) is dict)
     return next(keyed, ("text" if "text" in part else "", part))

@@ -60,6 +60,16 @@ GEMINI = [
     {"role": "model", "parts": [{"text": "Noon."}]},
 ]
 
+PYDANTIC_AI = [
+    {"kind": kind, "parts": [{"part_kind": part, **fields}]}
+    for kind, part, fields in [
+        ("request", "user-prompt", {"content": ASK}),
+        ("response", "tool-call", {"tool_name": "fetch", "args": ARGS, "tool_call_id": "c1"}),
+        ("request", "tool-return", {"content": PAGE, "tool_call_id": "c1"}),
+        ("response", "text", {"content": "Noon."}),
+    ]
+]
+
 
 def calls(said=CHAT):
     """Number, whether it is a model's, input and output. Children come before parents in a file."""
@@ -148,6 +158,7 @@ FORMATS = {
     "langsmith": list(langsmith()),
     "braintrust": list(braintrust(CLAUDE)),
     "braintrust, from gemini": list(braintrust(GEMINI)),
+    "braintrust, from pydantic-ai": list(braintrust(PYDANTIC_AI)),
     "genai events": spans(with_events, GENAI_TOOL),
     "logfire's columns": [
         {
@@ -218,6 +229,15 @@ def test_two_runs_with_one_id_are_both_kept():
     imported(lines(langfuse()))
     imported(lines(langfuse()).replace(PAGE, "At one."))
     assert len(dyeline.runs_sync()) == 2
+
+
+def test_a_long_log_of_repeated_messages_is_stored_in_proportion():
+    def size(turns):
+        (trace,) = imported(lines(CHAT * turns))
+        assert [step.result for step in trace.steps if step.kind == "tool"] == [PAGE] * turns
+        return len(dyeline.export_sync(trace))
+
+    assert size(500) < 11 * size(50)
 
 
 def test_a_model_call_that_two_layers_wrote_counts_once():
