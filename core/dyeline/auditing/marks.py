@@ -19,7 +19,9 @@ _TOKEN = re.compile(rf"(?:[^\W{_UNSPACED}]|[.@+%/~-]){{{IDENTIFIER - 1},}}")
 _URL = re.compile(r"://([^\s\"'<>()\[\]{}\\`|]+)")
 _ADDRESS = re.compile(r"[\w.+%-]+@[\w-]+\.[\w.-]+")
 _HOST = re.compile(r"(?:[a-z\d-]+\.)+[a-z]{2,}")
-_COMMONPLACE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d(?:t\d\d)?|\d+\.\d+z?|\d{1,3}-?[a-z-]+|\d{1,3}0{3,}")
+_COMMONPLACE = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d(?:t\d\d)?|\d+\.\d+z?|\d{1,3}-?[a-z-]+|\d{1,3}0{3,}"
+)
 _DIGIT = re.compile(r"\d")
 _GROUPED = re.compile(r"(?<![\w-])\w{0,4}\d{2,4}(?:[ -]\d{2,4}){2,8}(?![\w-])")
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 from attrs import frozen
 
-from dyeline.auditing.survey import Survey
 from dyeline.errors import DyelineError
 from dyeline.flows.flow import MAX_FLOWS, Severity
 from dyeline.running.settings import SettingsSource, load_settings
@@ -34,6 +33,8 @@ def audit_sync(
     store: StorePath = None,
 ) -> Audit:
     """List the flows seen in stored runs: by default, in all that really happened. Nothing is run."""
+    from dyeline.auditing.survey import Survey  # other verbs do not pay for its patterns
+
     chosen = load_settings(settings).updated(fail_on=fail_on)
     survey, waiting = Survey(chosen), []
     named = runs or tags or target

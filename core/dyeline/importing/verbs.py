@@ -1,29 +1,17 @@
 """`import`."""
 
-import gc
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-from attrs import evolve
-
-from dyeline.errors import DyelineError, explain
-from dyeline.importing.assembly import assemble
-from dyeline.importing.collecting import Collection, files_in
-from dyeline.registry import registry
 from dyeline.replaying.function_runs import adopt
-from dyeline.replaying.scoring import settle_experiments
+from dyeline.replaying.scoring import Scores, settle_experiments
 from dyeline.running.loops import blocking
 from dyeline.running.modules import import_function
 from dyeline.running.settings import SettingsSource, load_settings
 from dyeline.running.target import load_plugins
-from dyeline.span import Importer, Span
-from dyeline.store.store import Store, StorePath, names_of, redacted
-from dyeline.trace import Trace
-from dyeline.values import plain
+from dyeline.span import Importer
+from dyeline.store.store import Store, StorePath, names_of
 
 
 def import_runs_sync(
@@ -38,61 +26,12 @@ def import_runs_sync(
 
     A run that is there already is left. `importer` is asked about each record before the plugins'.
     """
-    chosen, kept = load_settings(settings).updated(plugins=plugins), Store(store)
-    load_plugins(chosen.plugins)
-    importers = registry().named("dyeline_importers")
-    if importer:
-        own = import_function(importer) if isinstance(importer, str) else importer
-        importers = {getattr(own, "__name__", "your importer"): partial(_plainly, own), **importers}
-    collection = Collection(importers)
-    with _no_collector():
-        for path in files_in(map(Path, files)):
-            collection.read(path)
-        _check_ids(collection, kept)
-        ids = kept.add(_traces(collection, names_of(tags)))
-    if adopt(kept):
+    from dyeline.importing.intake import take_in  # other verbs do not pay for it
+
+    load_plugins(load_settings(settings).updated(plugins=plugins).plugins)
+    own = import_function(importer) if isinstance(importer, str) else importer
+    ids = take_in(map(Path, files), own, names_of(tags), kept := Store(store))
+    adopt(kept)
+    if kept.waiting_reports("experiment", Scores):
         blocking(settle_experiments)(kept)
     return ids
-
-
-def _plainly(importer: Importer, record: Any) -> Iterable[Span] | None:
-    """Only JSON's own types can be searched for credentials."""
-    spans = importer(record)
-    return spans and [evolve(one, args=plain(one.args), result=plain(one.result)) for one in spans]
-
-
-def _check_ids(collection: Collection, store: Store) -> None:
-    fresh: dict[str, Trace] = {}
-    for file, given in collection.runs:
-        trace = evolve(redacted(given)[0], tags=())
-        known = fresh.setdefault(trace.id, store.get(trace.id) or trace)
-        if evolve(known, tags=()) != trace:
-            raise DyelineError(
-                f"{file} holds the run {trace.id}, and a different run has that id already. Delete "
-                "that one, or change the id in the file."
-            )
-
-
-def _traces(collection: Collection, tags: tuple[str, ...]) -> Iterator[Trace]:
-    for _, trace in collection.runs:
-        yield evolve(trace, tags=names_of((*trace.tags, *tags)))
-    for key in list(collection.groups):
-        place, spans = collection.groups.pop(key)
-        try:
-            yield assemble(spans.values(), tags)
-        except Exception as error:
-            raise DyelineError(
-                f"{place}: the run that starts here cannot be read ({explain(error)})."
-            ) from error
-
-
-@contextmanager
-def _no_collector() -> Iterator[None]:
-    """An import makes millions of objects and no cycles, so the collector would only slow it."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

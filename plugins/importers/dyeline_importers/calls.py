@@ -1,7 +1,6 @@
 """What all span formats share: a span's input and output, read according to its kind."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
 from dyeline import Tool
@@ -91,22 +90,26 @@ def task_in(given: Any) -> str:
 
 
 def tools_in(value: Any) -> tuple[Tool, ...]:
-    return _tools_in_text(value) if type(value) is str else _tools(value)
+    """One model call is mostly offered the same tools as the one before it."""
+    if not value:
+        return ()
+    known, tools = _latest[0]
+    if value != known:
+        _latest[0] = value, (tools := _tools(value))
+    return tools
 
 
-@lru_cache(maxsize=256)
-def _tools_in_text(text: str) -> tuple[Tool, ...]:
-    return _tools(decoded(text))
+_latest: list[tuple[Any, tuple[Tool, ...]]] = [(None, ())]
 
 
 def _tools(value: Any) -> tuple[Tool, ...]:
-    if type(value) is list:
-        return tuple([tool for item in value for tool in tools_in(item)])
+    if type(value := decoded(value)) is list:
+        return tuple([tool for item in value for tool in _tools(item)])
     if type(value) is not dict:
         return ()
     held = ("tool", "json_schema", "function", "toolSpec", "function_declarations")
     if inner := first(value, *held, "functionDeclarations"):
-        return tools_in(inner)
+        return _tools(inner)
     if not value.get("name"):
         return ()
     schema = first(value, "parameters", "input_schema", "inputSchema", "parameters_json_schema")

@@ -93,7 +93,8 @@ def _id(value: Any, size: int) -> str:
         return ""
     if value[-1] == "=" and len(value) == (size + 2) // 3 * 4:
         value = binascii.a2b_base64(value).hex()
-    return str(value).removeprefix("0x").lower() if value.strip("0x") else ""
+    text = str(value).lower().removeprefix("0x")
+    return "" if text == "00" * size else text
 
 
 def _attributes(given: Any) -> dict[str, Any]:
