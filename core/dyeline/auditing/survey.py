@@ -58,7 +58,7 @@ class Survey:
             rule = classify(self._traits(source), self._traits(sink), beside[sink])
             runs = self._runs[source, sink, bool(seen.evidence)]
             reason = seen.evidence or f"{sink} was called after {source}, with no value from it."
-            yield Flow(
+            flow = Flow(
                 source,
                 sink,
                 rule.kind,
@@ -68,8 +68,9 @@ class Survey:
                 f"{reason} In {len(runs):,} of {self.runs:,} runs." if self.runs > 1 else reason,
                 tuple(runs)[:MAX_RUNS],
                 tuple(self._arguments[source, sink]),
-                accepted=self._settings.accepts(source, sink),
             )
+            reasons = (one.reason for one in self._settings.accept if one.covers(flow))
+            yield evolve(flow, accepted=next(reasons, None))
 
     def gaps(self, counted: set[tuple[str, str]]) -> Iterator[Gap]:
         """`counted` holds the flows that would fail the audit if they were observed."""

@@ -43,7 +43,7 @@ def audit_sync(
         if trace.status == PENDING:
             waiting.append(Gap(f"The run {trace.id} still waits for its import.", hides=True))
     flows = sorted(survey.flows(), key=lambda flow: (flow.status != "observed", flow.rank))
-    counted = (one for one in flows if one.at_least(chosen.fail_on) and one.accepted is None)
+    counted = (one for one in flows if one.at_least(chosen.fail_on) and not one.is_excused)
     gaps = (*waiting, *survey.gaps({(flow.source, flow.sink) for flow in counted}))
     found = Audit(
         target or "",

@@ -47,10 +47,10 @@ def messages_in(value: Any, role: Any = "user") -> list[Message]:
     if (named := value.get("role")) and "message" not in value:
         return _message(value, ROLES.get(named) or _role(named) or role)
     if value.get("kind") in ("request", "response") and "parts" in value:  # PydanticAI's
-        system = [one for one in value["parts"] if one.get("part_kind") == "system-prompt"]
-        rest = {"parts": [one for one in value["parts"] if one not in system]}
+        rules = [one for one in value["parts"] if one.get("part_kind") == "system-prompt"]
+        rest = {"parts": [one for one in value["parts"] if one not in rules]}
         said = _message(rest, "user" if value["kind"] == "request" else "assistant")
-        return [*(Message("system", one["content"]) for one in system), *said]
+        return [*(Message("system", one["content"]) for one in rules), *said]
     kind = str(value.get("type"))
     if kind in THOUGHTS:
         return []
