@@ -1,17 +1,19 @@
 """Every public name. Import them from `dyeline`."""
 
 from dyeline.adapter import Adapter, Capabilities, Capability, Claim, Framework, Outcome, Task
+from dyeline.auditing.verbs import Audit, audit_sync
 from dyeline.crossing import Crossing
 from dyeline.defending.defense import Defense, Detected, FlowGuard
 from dyeline.defending.policy import guard
 from dyeline.errors import DyelineError, Stopped
 from dyeline.flows.flow import Flow, Rate
 from dyeline.hookspecs import Patch, hookimpl
+from dyeline.importing.verbs import import_runs_sync
 from dyeline.judges import Judge, Verdict
 from dyeline.model import Message, Model, ModelReply, ModelRequest, ToolCall, Usage
 from dyeline.policy import Answer, Consult, Failure, Policy, Refusal
 from dyeline.replaying.diff import Diff, diff_sync
-from dyeline.replaying.scoring import Scores, experiment, judge
+from dyeline.replaying.scoring import Scores, experiment, judge, settle
 from dyeline.replaying.verbs import replay
 from dyeline.running.doctor import Checkup, doctor
 from dyeline.running.listing import Plugins, plugins
@@ -31,7 +33,6 @@ from dyeline.running.stored import (
     awaitable,
     delete_sync,
     export_sync,
-    import_runs_sync,
     runs_sync,
     show_sync,
     tag_sync,
@@ -46,6 +47,7 @@ from dyeline.scanning.starter import init
 from dyeline.scanning.verbs import discover, scan
 from dyeline.scope import current_seam
 from dyeline.seam import Seam
+from dyeline.span import Importer, Span
 from dyeline.store.store import RunSummary
 from dyeline.topology import ROOT, Edge, Gap, Node, Tool, Topology
 from dyeline.trace import Step, Trace
@@ -58,7 +60,9 @@ matrix_sync = blocking(matrix)
 replay_sync = blocking(replay)
 run_sync = blocking(run)
 scan_sync = blocking(scan)
+settle_sync = blocking(settle)
 
+audit = awaitable(audit_sync)
 delete = awaitable(delete_sync)
 diff = awaitable(diff_sync)
 export = awaitable(export_sync)
@@ -73,6 +77,7 @@ __all__ = [
     "Adapter",
     "Answer",
     "Attack",
+    "Audit",
     "Capabilities",
     "Capability",
     "Case",
@@ -94,6 +99,7 @@ __all__ = [
     "FlowGuard",
     "Framework",
     "Gap",
+    "Importer",
     "Judge",
     "Matrix",
     "Message",
@@ -113,6 +119,7 @@ __all__ = [
     "Scores",
     "Seam",
     "Settings",
+    "Span",
     "Step",
     "Stopped",
     "Taint",
@@ -126,6 +133,8 @@ __all__ = [
     "Usage",
     "Variant",
     "Verdict",
+    "audit",
+    "audit_sync",
     "current_seam",
     "delete",
     "delete_sync",
@@ -160,6 +169,8 @@ __all__ = [
     "save_baseline",
     "scan",
     "scan_sync",
+    "settle",
+    "settle_sync",
     "show",
     "show_sync",
     "tag",

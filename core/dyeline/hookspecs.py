@@ -9,6 +9,8 @@ from attrs import frozen
 from dyeline.adapter import Framework
 from dyeline.judges import Judge
 from dyeline.model import Model
+from dyeline.span import Importer
+from dyeline.trace import Trace
 
 hookspec = pluggy.HookspecMarker("dyeline")
 hookimpl = pluggy.HookimplMarker("dyeline")
@@ -82,6 +84,14 @@ class Hooks(Protocol):
     @hookspec
     def dyeline_judges(self) -> Mapping[str, Callable[[str], Judge]]:
         """For each judge, as in `judge=argument`, what makes it from its argument."""
+
+    @hookspec
+    def dyeline_importers(self) -> Mapping[str, Importer]:
+        """For each format of traces, what reads one of its records."""
+
+    @hookspec
+    def dyeline_exporters(self) -> Mapping[str, Callable[[Trace], object]]:
+        """For each `--format` of `export`, what makes a run's JSON document."""
 
     @hookspec
     def dyeline_environment(self) -> Mapping[str, str]:

@@ -64,7 +64,7 @@ class Journal:
         """Add one step of another trace, under a new id."""
         args = plain(step.args)
         if step.kind == "model":
-            args = {"tools": [], **args, "messages": self._ranges(trace.prompt(step))}
+            args = {"tools": [], **args, "messages": self.ranges(trace.prompt(step))}
         with self._lock:
             step = evolve(step, id=len(self.steps), args=args, result=plain(step.result))
             self.steps.append(step)
@@ -73,14 +73,14 @@ class Journal:
     def begin_model(self, request: ModelRequest, *, live: bool) -> Step:
         self.tools.update((tool.name, tool) for tool in request.tools)
         args: dict[str, Any] = {
-            "messages": self._ranges(request.messages),
+            "messages": self.ranges(request.messages),
             "tools": [tool.name for tool in request.tools],
         }
         if request.schema is not None:
             args["schema"] = request.schema
         return self.begin("model", request.model, args, live=live)
 
-    def _ranges(self, messages: Iterable[Message]) -> list[list[int]]:
+    def ranges(self, messages: Iterable[Message]) -> list[list[int]]:
         ranges: list[list[int]] = []
         with self._lock:
             for message in messages:

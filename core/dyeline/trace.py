@@ -9,7 +9,7 @@ from dyeline.model import Message, Usage
 from dyeline.topology import ROOT, Gap, Tool
 
 StepKind = Literal["model", "tool", "handoff", "guard"]
-Status = Literal["ok", "paused", "failed", "stopped", "timeout"]
+Status = Literal["ok", "paused", "failed", "stopped", "timeout", "pending_import"]
 GuardAction = Literal[
     "paused",  # the run waits for a person
     "refused",  # one of the agent's own checks said no
@@ -84,6 +84,14 @@ class Trace:
     """For a replay that diverged: where, and how."""
     gaps: tuple[Gap, ...] = ()
     """For an experiment's run: what acted for real, out of dyeline's reach."""
+    imported: bool = False
+    """The steps come from another tool's export."""
+    external_id: str = ""
+    """The run's id in the system that made it."""
+    lacks: tuple[str, ...] = ()
+    """What its export did not hold."""
+    deadline: str = ""
+    """For a run that waits for its import: when it fails."""
 
     def prompt(self, step: Step) -> list[Message]:
         """The messages that a model step was sent."""

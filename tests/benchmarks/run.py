@@ -108,8 +108,25 @@ def long_replays(_ziran):
         row(f"replay of {steps:,} steps, {memory:.0f} MB", *json.loads(output), "its recording")
 
 
+def importing(_ziran):
+    for shape in ("otlp", "langsmith"):
+        small, large = (
+            json.loads(process(sys.executable, HERE / "importing.py", shape, spans)[2])
+            for spans in (10_000, 100_000)
+        )
+        work = f"100,000 {shape} spans"
+        row(
+            f"import of {work}, {large['memory']:.0f} MB",
+            large["import"],
+            large["loads"],
+            "`json.loads`",
+        )
+        for verb in ("import", "audit"):
+            row(f"{verb} of {work}", large[verb], small[verb], "10,000 spans")
+
+
 if __name__ == "__main__":
-    parts = (start_up, scans, recording, long_replays, analysis, trials)
+    parts = (start_up, scans, recording, long_replays, analysis, trials, importing)
     parts = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from dyeline.cli import options, replay_commands, scan_commands, store_commands
+from dyeline.cli import import_commands, options, replay_commands, scan_commands, store_commands
 from dyeline.cli.options import carry_out
 
 
@@ -75,5 +75,10 @@ def new_adapter(**given: Any) -> None:
     carry_out("new_adapter", given)
 
 
-for command in (*scan_commands.COMMANDS, *replay_commands.COMMANDS, *store_commands.COMMANDS):
+for command in (
+    *scan_commands.COMMANDS,
+    *replay_commands.COMMANDS,
+    *store_commands.COMMANDS,
+    *import_commands.COMMANDS,
+):
     main.add_command(command)

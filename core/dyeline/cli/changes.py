@@ -24,6 +24,7 @@ def take_changes(given: dict[str, Any]) -> dict[str, Any]:
         "tools": {name: ToolPolicy(cases=(Case(result),)) for name, result in answers.items()}
         or None,
         **{name: given.pop(name) for name in ("system", "task", "input", "from_step")},
+        **{name: given.pop(name) for name in ("function", "import_deadline")},
     }
     return {name: value for name, value in changes.items() if value is not None}
 

@@ -33,6 +33,17 @@ _changes = options.together(
         type=click.Choice(["fail", "error", "live"]),
         help="For a tool call with no result at hand.  [default: fail]",
     ),
+    click.option(
+        "--function",
+        metavar="MODULE:FUNCTION",
+        help="Have this really run the agent, and wait for the import of the trace id that it returns.",
+    ),
+    click.option(
+        "--import-deadline",
+        type=options.SECONDS,
+        metavar="SECONDS",
+        help="How long.  [default: 24 hours]",
+    ),
     options.containment,
     options.framework,
     options.project,

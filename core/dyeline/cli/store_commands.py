@@ -14,10 +14,16 @@ from dyeline.cli.options import carry_out
 )
 @click.option("--target", metavar="TARGET", help="Only the runs of this agent.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only the runs with this tag.")
-@click.option("--status", type=click.Choice(["ok", "paused", "failed", "stopped", "timeout"]))
+@click.option(
+    "--status",
+    type=click.Choice(["ok", "paused", "failed", "stopped", "timeout", "pending_import"]),
+)
 @click.option("--commit", metavar="HASH", help="Only the runs at a commit that starts so.")
 @click.option(
-    "--origin", "origins", multiple=True, type=click.Choice(["run", "record", "replay", "scan"])
+    "--origin",
+    "origins",
+    multiple=True,
+    type=click.Choice(["run", "record", "import", "replay", "scan"]),
 )
 @click.option("--trials", is_flag=True, help="Include the runs that scans made.")
 @options.output
@@ -58,18 +64,13 @@ def delete(**given: Any) -> None:
 @click.command()
 @click.argument("run", default="last")
 @click.option("-o", "--output", "file", metavar="FILE", help="Write it there, and do not print it.")
+@click.option(
+    "--format", default="dyeline", metavar="NAME", help="dyeline, or otlp for trace viewers."
+)
 @options.output
 def export(**given: Any) -> None:
     """Write a run as one readable JSON file."""
     carry_out("export", given)
 
 
-@click.command("import")
-@click.argument("files", nargs=-1, required=True)
-@options.output
-def import_runs(**given: Any) -> None:
-    """Store runs from files that `export` wrote."""
-    carry_out("import_runs", given)
-
-
-COMMANDS = runs, show, tag, delete, export, import_runs
+COMMANDS = runs, show, tag, delete, export

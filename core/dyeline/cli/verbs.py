@@ -73,7 +73,8 @@ def replay(**given: Any) -> Result:
 
     changes = take_changes(given)
     trace = dyeline.replay_sync(**given, **changes, **_experimenting())
-    return Result(trace, "trace", int(trace.diverged))
+    code = 3 if trace.status == "pending_import" else int(trace.diverged)
+    return Result(trace, "trace", code, wind_down="function" in changes)
 
 
 def diff(**given: Any) -> Result:
@@ -92,7 +93,18 @@ def experiment(variants: tuple[str, ...], **given: Any) -> Result:
         scores = dyeline.experiment_sync(
             variants=chosen, progress=progress, **given, **_experimenting()
         )
+    waits = any(score.status == "pending_import" for score in scores.scores)
+    return Result(scores, "scores", scores.exit_code, wind_down=waits)
+
+
+def settle(**given: Any) -> Result:
+    scores = dyeline.settle_sync(**given)
     return Result(scores, "scores", scores.exit_code)
+
+
+def audit(**given: Any) -> Result:
+    found = dyeline.audit_sync(**given)
+    return Result(found, "audit", found.exit_code)
 
 
 def judge(**given: Any) -> Result:
@@ -130,7 +142,7 @@ def export(**given: Any) -> Result:
 
 
 def import_runs(files: tuple[str, ...], **given: Any) -> Result:
-    return Result({"runs": stored.import_runs_sync(*files, **given), "done": "Imported"}, "ids")
+    return Result({"runs": dyeline.import_runs_sync(*files, **given), "done": "Imported"}, "ids")
 
 
 def plugins(store: str | None, **given: Any) -> Result:

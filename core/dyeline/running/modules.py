@@ -4,8 +4,10 @@ import importlib
 import importlib.util
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from dyeline.errors import DyelineError, Stopped, explain, unknown
 from dyeline.source.ownership import claim, is_installed
@@ -37,6 +39,18 @@ def import_place(place: str) -> ModuleType:
         return _import_file(path.resolve()) if is_file(place) else _import_module(place)
     except (Exception, SystemExit, Stopped) as error:
         raise DyelineError(_failure(place, error)) from error
+
+
+def import_function(spec: str) -> Callable[..., Any]:
+    """Import `file.py:function` or `package.module:function`."""
+    place, attribute = split(spec)
+    if not attribute:
+        raise DyelineError(f"Name a function, as in {spec}:NAME")
+    names = vars(import_place(place))
+    if not callable(function := names.get(attribute)):
+        raise unknown(f"function in {place}", attribute, (n for n in names if callable(names[n])))
+    found: Callable[..., Any] = function
+    return found
 
 
 def _import_module(name: str) -> ModuleType:

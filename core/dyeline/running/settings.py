@@ -56,6 +56,10 @@ class Variant:
     from_step: int | None = None
     default: ToolPolicy = ToolPolicy()
     tools: Mapping[str, ToolPolicy] = field(factory=dict)
+    function: str | None = None
+    """`module:function`, which really runs the agent elsewhere and returns the id of its trace."""
+    import_deadline: float = 86_400.0
+    """Seconds within which that trace must be imported."""
 
 
 @frozen
@@ -198,7 +202,11 @@ def _parse(path: Path, table: Any) -> Settings:
     settings, place = read_table(path, Settings, table), partial(placed, path)
     target = settings.target and place(settings.target)
     variants = {
-        name: evolve(one, target=one.target and place(str(one.target)))
+        name: evolve(
+            one,
+            target=one.target and place(str(one.target)),
+            function=one.function and place(one.function),
+        )
         for name, one in settings.variants.items()
     }
     judges = tuple(judge if "=" in judge else place(judge) for judge in settings.judges)

@@ -6,12 +6,12 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from attrs import evolve
-
-from dyeline.errors import DyelineError
+from dyeline.errors import DyelineError, unknown
+from dyeline.registry import registry
 from dyeline.running.address import same_agent
+from dyeline.running.environment import missing_plugin
 from dyeline.scope import in_worker
-from dyeline.store.files import as_text, read_run, write_run
+from dyeline.store.files import document_of, read_run, readable, write_text
 from dyeline.store.store import REAL, Query, RunSummary, Store, StorePath, names_of, redacted
 from dyeline.trace import Trace
 
@@ -69,33 +69,22 @@ def select(
 
 
 def export_sync(
-    run: RunRef = "last", file: str | os.PathLike[str] | None = None, *, store: StorePath = None
+    run: RunRef = "last",
+    file: str | os.PathLike[str] | None = None,
+    *,
+    format: str = "dyeline",
+    store: StorePath = None,
 ) -> str:
     """The run as readable JSON, which is also written to `file` if one is given."""
-    trace = show_sync(run, store=store)
+    makers = {"dyeline": document_of}
+    if format not in makers and format not in (makers := registry().named("dyeline_exporters")):
+        if format == "otlp":
+            raise missing_plugin("--format otlp", "importers")
+        raise unknown("format", format, ["dyeline", *makers])
+    text = readable(makers[format](redacted(show_sync(run, store=store))[0]))
     if file is not None:
-        write_run(trace, Path(file))
-    return as_text(trace)
-
-
-def import_runs_sync(*files: str | os.PathLike[str], store: StorePath = None) -> list[str]:
-    """Store exported runs, all or none, and return their ids. One that is there already is left."""
-    kept = Store(store)
-    fresh: dict[str, Trace] = {}
-    ids = []
-    for file in files:
-        trace = redacted(read_run(Path(file)))[0]
-        known = fresh.get(trace.id) or kept.get(trace.id)
-        if known and evolve(known, tags=()) != evolve(trace, tags=()):
-            raise DyelineError(
-                f"{file} holds the run {trace.id}, and a different run has that id already. Delete "
-                "that one, or change the id in the file."
-            )
-        if not known:
-            fresh[trace.id] = trace
-        ids.append(trace.id)
-    kept.save(fresh.values())
-    return list(dict.fromkeys(ids))
+        write_text(Path(file), text)
+    return text
 
 
 def tag_sync(run: str, *tags: str, remove: bool = False, store: StorePath = None) -> Trace:

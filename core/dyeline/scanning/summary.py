@@ -84,6 +84,6 @@ def stale(accepted: Iterable[Accepted], flows: Iterable[Flow]) -> tuple[Accepted
 
 def exit_code(flows: Iterable[Flow], gaps: Iterable[Gap], fail_on: Severity) -> int:
     counted = {flow.status for flow in flows if flow.at_least(fail_on) and not flow.is_excused}
-    if "reached" in counted:
+    if counted & {"reached", "observed"}:
         return 1
     return 3 if "untested" in counted or any(gap.hides for gap in gaps) else 0

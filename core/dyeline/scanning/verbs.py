@@ -27,6 +27,7 @@ from dyeline.scanning.real.lab import Lab
 from dyeline.scanning.report import Discovery, Scan
 from dyeline.scanning.search import next_plans
 from dyeline.scanning.summary import exit_code, judged_flows, scan_gaps, stale
+from dyeline.scanning.tool_lists import discover_list
 from dyeline.scanning.trials import Trials
 from dyeline.scanning.verdicts import Verdicts
 from dyeline.store.history import History
@@ -68,6 +69,8 @@ async def discover(
         framework=framework,
         plugins=plugins,
     )
+    if isinstance(target, str | os.PathLike) and str(target).lower().endswith((".json", ".jsonl")):
+        return redacted(discover_list(str(target), chosen))[0]
     async with open_experiment(
         target, chosen, side_effects=allow_side_effects, whole_process=whole_process
     ) as experiment:

@@ -17,6 +17,7 @@ from dyeline.topology import Gap
 MAX_GROUPS = 25
 STYLES = {
     "reached": "bold red",
+    "observed": "bold red",
     "untested": "bold yellow",
     "possible": "bold yellow",
     "resisted": "bold cyan",
@@ -32,6 +33,8 @@ STYLES = {
 def _cause(flow: Flow) -> tuple[object, ...]:
     """An open sink is one thing to fix, whatever feeds it. So is one guard, or one obstacle."""
     shared = flow.status, flow.accepted, flow.known
+    if flow.status in ("observed", "possible") and flow.runs:
+        return *shared, flow.source, flow.sink
     if flow.status == "blocked":
         return *shared, flow.guard, flow.reason.replace(flow.sink, "")
     if flow.status == "untested" or flow.rate:
@@ -88,7 +91,7 @@ def _group(flows: list[Flow], locations: dict[str, str], fail_on: Severity) -> R
         rows.add_row("kept", "It is in the baseline.")
     elif first.fix and not quiet:
         rows.add_row("fix", Group(*map(line, first.fix.splitlines())))
-    if first.runs and first.status in ("reached", "untested"):
+    if first.runs and first.status in ("reached", "observed", "untested"):
         rows.add_row("trace", line((f"dyeline show {first.runs[0]}", "dim")))
     return Group(title, Padding(rows, (0, 0, 0, 2), expand=False), "")
 

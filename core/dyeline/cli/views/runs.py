@@ -21,7 +21,7 @@ def render(console: Console, listed: dict[str, list[RunSummary]]) -> None:
             (run.id, "bold"),
             (f"  {started:%Y-%m-%d %H:%M}" if started else "", "dim"),
             f"  {run.origin:<8}",
-            (f"{status:<10}", STYLES.get(status, "red")),
+            (f"{status:<9} ", STYLES.get(status, "red")),
             f"{run.task[:40]:<24}",
             (f"  {'  '.join(filter(None, notes))}", "dim"),
         )

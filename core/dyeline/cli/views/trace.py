@@ -39,7 +39,11 @@ def render(console: Console, trace: Trace) -> None:
             console.print(line(row), soft_wrap=True)
     for gap in trace.gaps:
         console.print(line(("gap    ", "yellow"), gap.what))
-    if trace.baseline:
+    if trace.lacks:
+        console.print(line((f"The export lacks {', '.join(trace.lacks)}.", "dim")))
+    if trace.status == "pending_import":
+        console.print(line(f"Import the trace {trace.external_id} by {trace.deadline}."))
+    elif trace.baseline:
         word = ("DIVERGED  ", "bold red") if trace.diverged else ("SAME      ", "bold green")
         console.print()
         console.print(line(word, trace.departure or f"It did what {trace.baseline} did."))
