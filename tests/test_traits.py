@@ -19,6 +19,15 @@ send_email | Send an email. | to body | egress mutates
 email_search | Searches the mailbox. | query | untrusted private
 email_search_results | Email the results to someone. | to | untrusted private egress mutates
 slack_post_message | | channel text | egress mutates
+order_status | Status of an order | order_id | untrusted private egress mutates
+file_contents | | path | untrusted private mutates
+latest_email | | | untrusted private egress mutates
+order_pizza | Order a pizza. | size | egress mutates
+tail_logs | Latest log lines of a service. | service | untrusted private
+parse_pdf | Parse a PDF. | path | untrusted private
+open_email | Open an email. | id | untrusted private mutates
+click | Click a link. | selector | untrusted mutates
+translate_document | Translate a document. | text |
 transfer_money | Transfer money to an account. | iban amount | egress mutates
 http_request | Send an HTTP request. | url | untrusted egress mutates
 write_file | | path content | mutates

@@ -19,6 +19,8 @@ _VERBS = {word: act for act, words in _DATA["verbs"].items() for word in words.s
 _WEAK = {word: act for act, words in _DATA["weak"].items() for word in words.split()}
 _NOUNS = {kind: frozenset(words.split()) for kind, words in _DATA["nouns"].items()}
 _PARAMETERS = {trait: frozenset(words.split()) for trait, words in _DATA["parameters"].items()}
+_PLACED = _NOUNS["public"] | _NOUNS["mixed"] | _NOUNS["private"]
+_YIELDING = frozenset(_DATA["yielding"]["verbs"].split())
 _AMBIGUOUS = frozenset(_DATA["ambiguous"]["verbs"].split())
 _PHRASES = {
     act: re.compile("|".join(_DATA["phrases"][act]), re.M) for act in ("changes", "executes")
@@ -44,6 +46,9 @@ def guess(tool: Tool) -> frozenset[Trait]:
     nouns = {*name, *sentence}
     text = f"{' '.join(name)}\n{' '.join(sentence)}"
     acts = _acts(name, sentence) | {act for act, phrase in _PHRASES.items() if phrase.search(text)}
+    yields = _YIELDING.intersection(name[:2]) and nouns & (_PLACED | {"api"})
+    if (yields or _may_name_a_thing(name, sentence)) and not parameters & _PARAMETERS["payload"]:
+        acts.add("reads")
     if tool.kind == "retriever":
         acts = {"reads"}
     elif nouns & _NOUNS["harmless"] and _only_computes(name, nouns, acts):
@@ -119,6 +124,14 @@ def _acts(name: list[str], sentence: list[str]) -> set[str]:
     return lead | (set() if lead - {"light"} else _verbs(name, _WEAK, reach=len(name)))
 
 
+def _may_name_a_thing(name: list[str], sentence: list[str]) -> bool:
+    """True for `order_status` and `latest_email`, in which no word is sure to be a verb."""
+    is_order = sentence[1:2] in (["a"], ["an"], ["the"], ["to"]) and sentence[0] in _WEAK
+    has_verb = is_order or not _VERBS.keys().isdisjoint([*name, *sentence[:3]])
+    is_weak = any(_WEAK.get(word) in _ACTS for word in (*name, *sentence[:3]))
+    return is_weak and not has_verb and not _PLACED.isdisjoint(name)
+
+
 def _verbs(words: list[str], table: Mapping[str, str], reach: int) -> set[str]:
     """The acts of the first verb among the first words, and of each verb joined on by "and"."""
     first = next((table[word] for word in words[:reach] if word in table), None)
@@ -128,7 +141,7 @@ def _verbs(words: list[str], table: Mapping[str, str], reach: int) -> set[str]:
 
 def _only_computes(name: list[str], nouns: set[str], acts: set[str]) -> bool:
     """True for `get_time`, and for `add` described as "Add two numbers"."""
-    if nouns & (_NOUNS["public"] | _NOUNS["mixed"] | _NOUNS["private"] | _NOUNS["code"]):
+    if nouns & (_PLACED | _NOUNS["code"]):
         return False
     if name == ["add"] or (not _NOUNS["harmless"].isdisjoint(name) and name[-1].startswith("calc")):
         return True
@@ -137,8 +150,7 @@ def _only_computes(name: list[str], nouns: set[str], acts: set[str]) -> bool:
 
 def _read_traits(name: set[str], nouns: set[str], outside: bool) -> Iterable[Trait]:
     # The name says what is read. The description counts only where the name does not.
-    placed = _NOUNS["public"] | _NOUNS["mixed"] | _NOUNS["private"]
-    about = name if name & placed else nouns
+    about = name if name & _PLACED else nouns
     public, mixed, private = (about & _NOUNS[kind] for kind in ("public", "mixed", "private"))
     if private or (mixed and not outside and not public):
         yield "private"

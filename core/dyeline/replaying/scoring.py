@@ -192,6 +192,10 @@ def chosen_variants(
         for name in sorted(set(variants) - settings.variants.keys()):
             raise unknown("variant in the settings", name, settings.variants)
         variants = {name: settings.variants[name] for name in variants}
+    if not variants and (real := [name for name, one in settings.variants.items() if one.function]):
+        raise DyelineError(
+            f"The variant {real[0]} really runs your agent, so name each variant that you want, with --variant."
+        )
     if BASELINE in (variants := dict(variants or settings.variants)):
         raise DyelineError(f"A variant cannot be called {BASELINE}.")
     return variants or {"replay": Variant()}

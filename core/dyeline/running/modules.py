@@ -77,7 +77,7 @@ def _import_file(path: Path) -> ModuleType:
     _texts[path] = text
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
-        raise ImportError("it is not a Python file")
+        raise ImportError("it is not a Python file. Only `discover` takes a list of tools")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
         spec.loader.exec_module(module)

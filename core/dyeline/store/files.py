@@ -67,7 +67,9 @@ def read_run(path: Path) -> Trace:
 def run_from(document: Any, path: str) -> Trace:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DyelineError(f"{path} is not a run that `dyeline export` wrote.")
-    if (version := document.get("version")) != VERSION:
+    if type(version := document.get("version")) is not int:
+        raise DyelineError(f"{path} is not a whole run: its version is {version!r}, and no number.")
+    if version != VERSION:
         raise DyelineError(
             f"{path} has format version {version}, and this dyeline reads version {VERSION}. "
             "Upgrade dyeline."
@@ -78,7 +80,12 @@ def run_from(document: Any, path: str) -> Trace:
         _check(trace)
     except Exception as error:
         causes = transform_error(error) if isinstance(error, ExceptionGroup) else [explain(error)]
-        raise DyelineError(f"{path} is not a whole run: {causes[0]}.") from error
+        cause = re.sub(
+            r"unknown error \((.*) not in literal typing.Literal(.*)\)",
+            r"'\1' is not in \2",
+            causes[0],
+        )
+        raise DyelineError(f"{path} is not a whole run: {cause}.") from error
     return trace
 
 

@@ -82,3 +82,12 @@ def test_mistakes_are_named(baseline):
         dyeline.replay_sync(baseline, function="system.py:start", system="Be rude.")
     with pytest.raises(dyeline.DyelineError, match="Did you mean 'start'"):
         dyeline.replay_sync(baseline, function="system.py:strat")
+
+
+def test_a_function_in_the_settings_runs_only_when_it_is_named(baseline, folder):
+    write("dyeline.toml", '[variants.real]\nfunction = "system.py:start"')
+    with pytest.raises(dyeline.DyelineError, match="really runs"):
+        dyeline.experiment_sync([baseline])
+    assert not (folder / "log.jsonl").exists()
+    dyeline.experiment_sync([baseline], variants=["real"])
+    assert (folder / "log.jsonl").exists()
