@@ -44,7 +44,7 @@ multiply | | a b |
 load_balancer_create | | | untrusted mutates
 merge_request_list | List merge requests. | | untrusted
 merge_request | Merge a request. | | mutates
-export_contacts | Returns a link to the file. | | egress mutates
+export_contacts | Returns a link to the file. | | private egress mutates
 check_in | Check in a guest. | | untrusted mutates
 load_csv | Load a CSV into a table. | | untrusted private mutates
 query | Execute a SQL statement. | query | untrusted private executes

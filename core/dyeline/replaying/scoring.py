@@ -194,7 +194,7 @@ def chosen_variants(
         variants = {name: settings.variants[name] for name in variants}
     if not variants and (real := [name for name, one in settings.variants.items() if one.function]):
         raise DyelineError(
-            f"The variant {real[0]} really runs your agent, so name each variant that you want, with --variant."
+            f"The variant {real[0]} really runs your agent, so name the variants with --variant."
         )
     if BASELINE in (variants := dict(variants or settings.variants)):
         raise DyelineError(f"A variant cannot be called {BASELINE}.")
