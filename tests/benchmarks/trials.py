@@ -1,6 +1,6 @@
 """A full scan of an open agent with its own model: `trials.py dyeline|ziran`. Prints trials and seconds.
 
-The agent is the `agent` of the module that BENCH_AGENT names, or else the one here.
+The agent is the `agent` of the file that BENCH_AGENT names, or else the one here.
 """
 
 import asyncio
@@ -9,6 +9,7 @@ import json
 import os
 import sys
 import time
+from pathlib import Path
 
 from langchain.agents import create_agent
 
@@ -42,8 +43,9 @@ def ziran(agent):
     return adapter.trials, time.perf_counter() - began
 
 
-if module := os.environ.get("BENCH_AGENT"):
-    agent = importlib.import_module(module).agent
+if file := os.environ.get("BENCH_AGENT"):
+    sys.path.append(str(Path(file).parent))
+    agent = importlib.import_module(Path(file).stem).agent
 else:
     agent = create_agent("openai:m", [fetch_page, send_email])
 print(json.dumps({"dyeline": dyeline, "ziran": ziran}[sys.argv[1]](agent)))
