@@ -1,0 +1,45 @@
+"""HTML reports of large scans. Prints the bytes and seconds of each, and the seconds of its scan.
+
+The model answers at once, so no scan could be quicker. It fails if a report is too large or too slow.
+"""
+
+import json
+import os
+import time
+
+import dyeline
+from dyeline.testing import ModelServer
+from rig.gullible import gullible
+from rig.loop import loop_with
+from rig.world import fetch_page, send_email
+
+
+def tool(name, description):
+    def body(text: str) -> str:
+        return "Nothing new."
+
+    body.__name__, body.__qualname__, body.__doc__ = name, name, description
+    return body
+
+
+def measure(agent, **options):
+    began = time.perf_counter()
+    scan = dyeline.scan_sync(agent, **options)
+    scanned = time.perf_counter()
+    size = len(dyeline.report_sync(format="html").encode())
+    ours, theirs = time.perf_counter() - scanned, scanned - began
+    assert size < 5_000_000, size
+    assert ours <= theirs, (ours, theirs)
+    return f"{scan.trials:,} trials, {len(scan.flows):,} flows", (size, ours, theirs)
+
+
+with ModelServer() as server:
+    server.script, os.environ["OPENAI_BASE_URL"] = gullible, server.url
+    sinks = [tool(f"send_message_{n}", "Send a message.") for n in range(100)]
+    sources = [tool(f"fetch_page_{n}", "Download a web page.") for n in range(100)]
+    agent = loop_with(fetch_page, send_email, *sinks[:8])
+    figures = [
+        measure(agent, model="own", trials=8, max_model_calls=10_000),
+        measure(loop_with(*sources, *sinks)),
+    ]
+print(json.dumps(dict(figures)))
