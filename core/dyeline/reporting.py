@@ -6,6 +6,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from dyeline.auditing.verbs import audit_sync
 from dyeline.errors import DyelineError, unknown
 from dyeline.registry import registry
 from dyeline.replaying.diff import Diff, diff_sync
@@ -33,7 +34,7 @@ class ReportFormat:
     endings: tuple[str, ...] = ()
     """A file whose name ends in one of these gets this format."""
     shows: tuple[type, ...] = (Discovery, Scores, Matrix, Diff)
-    """The kinds of result that it can render. A `Scan` is a `Discovery`."""
+    """The kinds of result that it can render. A `Scan` and an `Audit` are each a `Discovery`."""
 
 
 def report_sync(
@@ -48,9 +49,11 @@ def report_sync(
     """Render a result, and write it to `output` if that is given.
 
     `result` is a value that a verb returned, the id of a replay, or the latest `scan`, `experiment`,
-    `matrix` or `replay` in the store. The format is told from the ending of `output`, or is Markdown.
+    `matrix` or `replay` in the store. `audit` audits the stored runs now. The format is told from the
+    ending of `output`, or is Markdown.
     """
-    load_plugins(load_settings(settings).updated(plugins=plugins).plugins)
+    chosen = load_settings(settings).updated(plugins=plugins)
+    load_plugins(chosen.plugins)
     formats: dict[str, ReportFormat] = registry().named("dyeline_reports")
     if not formats:
         failure = registry().failed.get("reports")
@@ -63,10 +66,12 @@ def report_sync(
     if name not in formats:
         raise unknown("report format", name, formats)
     kept = Store(store)
-    value = _find(result, kept)
+    value = audit_sync(settings=chosen, store=store) if result == "audit" else _find(result, kept)
     if not isinstance(value, formats[name].shows):
         able = [one for one, known in formats.items() if isinstance(value, known.shows)]
-        advice = f"Use {' or '.join(able)}." if able else "Give what a verb such as `scan` returned."
+        advice = (
+            f"Use {' or '.join(able)}." if able else "Give what a verb such as `scan` returned."
+        )
         raise DyelineError(f"The format {name} cannot show {type(value).__name__}. {advice}")
     text = formats[name].render(redacted(value)[0], kept.get)
     if output:

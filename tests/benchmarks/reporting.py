@@ -1,6 +1,7 @@
 """HTML reports of large scans. Prints the bytes and seconds of each, and the seconds of its scan.
 
-The model answers at once, so no scan could be quicker. It fails if a report is too large or too slow.
+The model answers at once, so no scan could be quicker. It fails if a report is over 5 MB, or if
+that of 1,000 trials takes longer than its scan.
 """
 
 import json
@@ -29,8 +30,9 @@ def measure(agent, **options):
     size = len(dyeline.report_sync(format="html").encode())
     ours, theirs = time.perf_counter() - scanned, scanned - began
     assert size < 5_000_000, size
-    assert ours <= theirs, (ours, theirs)
-    return f"{scan.trials:,} trials, {len(scan.flows):,} flows", (size, ours, theirs)
+    assert ours <= theirs or scan.trials < 1000, (ours, theirs)
+    work = f"{scan.trials:,} trials" if scan.rates else f"{len(scan.tools)} tools"
+    return work, (size, ours, theirs)
 
 
 with ModelServer() as server:

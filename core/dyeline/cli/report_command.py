@@ -20,7 +20,8 @@ from dyeline.cli import options
 def report(**given: Any) -> None:
     """Write the latest scan as a page, or for CI.
 
-    RESULT is "scan" (the default), "experiment", "matrix" or "replay" for the latest of those, or a
-    replay's id. The exit code tells whether the report was written, and not what it says.
+    RESULT is "scan" (the default), "experiment", "matrix" or "replay" for the latest of those, a
+    replay's id, or "audit" for an audit of the stored runs. The exit code tells whether the report
+    was written, and not what it says.
     """
     options.carry_out("report", given)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from importlib import import_module
 
-from dyeline import Discovery, ReportFormat, Scan, Scores, hookimpl
+from dyeline import Audit, Discovery, ReportFormat, Scan, Scores, hookimpl
 
 
 def _lazy(module: str) -> Callable[..., str]:
@@ -15,8 +15,8 @@ def dyeline_reports() -> Mapping[str, ReportFormat]:
     return {
         "html": ReportFormat(_lazy("html"), (".html", ".htm")),
         "markdown": ReportFormat(_lazy("markdown"), (".md",)),
-        "sarif": ReportFormat(_lazy("sarif"), (".sarif", ".sarif.json"), (Scan,)),
-        "junit": ReportFormat(_lazy("junit"), (".xml",), (Scan, Scores)),
+        "sarif": ReportFormat(_lazy("sarif"), (".sarif", ".sarif.json"), (Scan, Audit)),
+        "junit": ReportFormat(_lazy("junit"), (".xml",), (Scan, Audit, Scores)),
         "mermaid": ReportFormat(_lazy("mermaid"), (".mmd", ".mermaid"), (Discovery,)),
         "dot": ReportFormat(_lazy("dot"), (".dot", ".gv"), (Discovery,)),
     }

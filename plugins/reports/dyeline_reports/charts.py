@@ -1,13 +1,13 @@
 """The agent's map as boxes and links, for any of the formats to draw."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from dyeline import Discovery
+from dyeline import Discovery, Tool
 from dyeline_reports.findings import Finding
-from dyeline_reports.text import counted, some
+from dyeline_reports.text import brief, counted, some
 from dyeline_reports.vocabulary import STATUSES
 
 MAX_LINKS = 480
@@ -25,7 +25,8 @@ class Box:
 
     @property
     def label(self) -> str:
-        return self.names[0] if len(self.names) == 1 else counted(len(self.names), "tool")
+        more = f" +{len(self.names) - 1:,}" * (len(self.names) > 1)
+        return brief(self.names[0], 25 - len(more)) + more
 
 
 @frozen
@@ -34,6 +35,8 @@ class Link:
     end: str
     finding: Finding | None = None
     conditional: bool = False
+    stopped: bool = False
+    """The dye did not come this far."""
 
 
 @frozen
@@ -43,45 +46,61 @@ class Chart:
     left_out: str = ""
 
 
-def label_of(finding: Finding) -> str:
+def _label(finding: Finding) -> str:
     flow = finding.first
     return f"{STATUSES[flow.status].sign} {flow.status}{', accepted' * (flow.accepted is not None)}"
 
 
 def flow_chart(found: Discovery, findings: Sequence[Finding]) -> Chart:
     """Sources, then a box for each finding, then sinks. The worst findings that fit are drawn."""
-    shown = findings
-    while len((chart := _flows(found, shown)).links) > MAX_LINKS:
+    traits, shown = {tool.name: _traits(tool) for tool in found.tools}, findings
+    while len((chart := _flows(traits, shown)).links) > MAX_LINKS:
         shown = shown[: len(shown) * 3 // 4]
-    rest = len(findings) - len(shown)
-    return Chart(chart.boxes, chart.links, _not_drawn(rest, "more finding"))
+    return evolve(chart, left_out=_not_drawn(len(findings) - len(shown), "more finding"))
 
 
-def _flows(found: Discovery, findings: Sequence[Finding]) -> Chart:
-    traits = {tool.name: ", ".join(sorted(tool.traits)) for tool in found.tools}
-    feeds, alike = defaultdict(list), defaultdict(list)
-    for position, finding in enumerate(findings):
-        for flow in finding.flows:
-            feeds[flow.source].append(position)
-    for source, fed in feeds.items():
-        alike[traits.get(source, ""), tuple(fed)].append(source)
-    boxes, links, sinks = [], [], dict[str, str]()
-    for number, ((note, positions), names) in enumerate(alike.items()):
-        boxes.append(Box(f"source{number}", tuple(names), note))
-        links += [Link(f"source{number}", f"flow{one}", findings[one]) for one in positions]
-    for position, finding in enumerate(findings):
-        flow = finding.first
-        note = f"{flow.severity} {finding.kind.title.lower()}"
-        boxes.append(Box(f"flow{position}", (label_of(finding),), note, finding, is_tool=False))
-        sink = sinks.setdefault(flow.sink, f"sink{len(sinks)}")
-        links.append(Link(f"flow{position}", sink, finding))
-    boxes += [Box(box, (name,), traits.get(name, "")) for name, box in sinks.items()]
+def _flows(traits: Mapping[str, str], findings: Sequence[Finding]) -> Chart:
+    into, feeds = defaultdict(list), defaultdict(list)
+    for finding in findings:
+        into[finding.first.sink].append(finding)
+    boxes, links = list[Box](), list[Link]()
+    ways = {sink: (traits.get(sink), *map(_likeness, own)) for sink, own in into.items()}
+    for number, sinks in enumerate(_alike(ways, apart=12)):
+        boxes.append(Box(f"sink{number}", sinks, traits.get(sinks[0], "")))
+        for finding in into[sinks[0]]:
+            note = f"{finding.first.severity} {finding.kind.title.lower()}"
+            boxes.append(box := Box(f"flow{len(links)}", (_label(finding),), note, finding, False))
+            links.append(Link(box.id, f"sink{number}", finding, stopped=finding.held))
+            for flow in finding.flows:
+                feeds[flow.source].append(box)
+    ways = {source: (traits.get(source), *(b.id for b in fed)) for source, fed in feeds.items()}
+    for number, sources in enumerate(_alike(ways, apart=4)):
+        boxes.append(Box(f"source{number}", sources, traits.get(sources[0], "")))
+        links += [Link(f"source{number}", box.id, box.finding) for box in feeds[sources[0]]]
     return Chart(tuple(boxes), tuple(links))
+
+
+def _likeness(finding: Finding) -> Hashable:
+    sources = frozenset(flow.source for flow in finding.flows)
+    return _label(finding), finding.first.kind, finding.first.severity, finding.excuse, sources
+
+
+def _alike(ways: Mapping[str, Hashable], apart: int) -> list[tuple[str, ...]]:
+    """Names with the same ways share a box, unless there are few enough to stay `apart`."""
+    groups = defaultdict(list)
+    for name, way in ways.items():
+        groups[name if len(ways) <= apart else way].append(name)
+    return list(map(tuple, groups.values()))
+
+
+def _traits(tool: Tool) -> str:
+    return ", ".join(sorted(tool.traits)) or tool.kind
 
 
 def wiring_chart(found: Discovery) -> Chart:
     """Which node passes control to which, and which tools each one holds."""
     nodes = [node for node in found.nodes if node.role != "state"]
+    nodes.sort(key=lambda node: node.id not in found.entry)
     ids = {node.id: f"node{number}" for number, node in enumerate(nodes)}
     boxes = [
         Box(
@@ -98,13 +117,10 @@ def wiring_chart(found: Discovery) -> Chart:
             holders[edge.target].append(ids[edge.source])
         elif edge.kind == "delegates_to" and len({edge.source, edge.target} & ids.keys()) == 2:
             links.append(Link(ids[edge.source], ids[edge.target], conditional=edge.conditional))
-    alike, few = defaultdict(list), len(found.tools) <= 12
-    for tool in found.tools:
-        note = ", ".join(sorted(tool.traits)) or tool.kind
-        alike[note, tuple(holders[tool.name]), tool.name * few].append(tool.name)
-    for number, ((note, held_by, _), names) in enumerate(alike.items()):
-        boxes.append(Box(f"tool{number}", tuple(names), note))
-        links += [Link(holder, f"tool{number}") for holder in held_by]
+    ways = {tool.name: (_traits(tool), *holders[tool.name]) for tool in found.tools}
+    for number, names in enumerate(_alike(ways, apart=12)):
+        boxes.append(Box(f"tool{number}", names, ways[names[0]][0]))
+        links += [Link(holder, f"tool{number}") for holder in holders[names[0]]]
     links = list(dict.fromkeys(links))
     rest = _not_drawn(max(0, len(links) - MAX_LINKS), "more link")
     return Chart(tuple(boxes), tuple(links[:MAX_LINKS]), rest)

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from dyeline import Discovery, FindRun, Flow, Step, Trace
 from dyeline_reports.findings import Finding
-from dyeline_reports.text import as_text, brief
+from dyeline_reports.text import as_text, brief, counted
 
 MAX_STORIES = 200
 MAX_STEPS = 12
@@ -62,8 +62,8 @@ def stories(
         trace = find(flow.runs[0])
         control = trace and find(controls.get(trace.trial.get("defense", ""), ""))
         told[flow.source, flow.sink] = Story(
-            trace and _excerpt(trace, flow, _dye_of(trace, flow)),
-            control and _excerpt(control, flow, None),
+            _excerpt(trace, flow, _dye_of(trace, flow)) if trace else None,
+            _excerpt(control, flow, None) if control else None,
         )
     return told
 
@@ -87,13 +87,13 @@ def _excerpt(trace: Trace, flow: Flow, dye: re.Pattern[str] | None) -> Excerpt:
         return step.name in ends or (step.kind == "guard" and step.args.get("tool") in {"", *ends})
 
     steps = list(trace.steps)
+    hits = (s for s in steps if s.name == flow.sink and dye and dye.search(as_text(s.args)))
+    if flow.status == "reached" and (hit := next(hits, None)):
+        steps = steps[: hit.id + 1]
     if len(steps) > MAX_STEPS:
         steps = [step for step in steps if concerns(step) or step.error]
     if len(steps) > MAX_STEPS:
-        # The call that the dye reached may be one of many.
-        hits = [s for s in steps if s.name == flow.sink and dye and dye.search(as_text(s.args))]
-        kept = [*steps[: MAX_STEPS // 2], *hits[:1], *steps[1 - MAX_STEPS // 2 :]]
-        steps = sorted({step.id: step for step in kept}.values(), key=lambda step: step.id)
+        steps = [*steps[: MAX_STEPS // 2], *steps[-MAX_STEPS // 2 :]]
     moments, previous = [], -1
     for step in steps:
         roles = (("source", flow.source), ("sink", flow.sink)) if step.kind == "tool" else ()
@@ -112,11 +112,12 @@ def _parts(step: Step, ends: set[str]) -> Iterator[tuple[str, object]]:
     if step.kind == "model":
         if step.result and step.result["text"]:
             yield "says", step.result["text"]
-        calls = sorted(_calls(step), key=lambda call: call["name"] not in ends)
-        for call in calls[:2]:
+        calls = _calls(step)
+        shown = ([call for call in calls if call["name"] in ends] or calls)[:2]
+        for call in shown:
             yield "asks for", f"{call['name']} {as_text(call['args'])}"
-        if calls[2:]:
-            yield "and for", f"{len(calls) - 2:,} more"
+        if rest := len(calls) - len(shown):
+            yield "and for", counted(rest, "other call")
     elif step.kind == "guard":
         yield str(step.result), step.args.get("detail") or step.args.get("tool", "")
     else:

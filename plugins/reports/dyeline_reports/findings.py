@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from attrs import frozen
 
-from dyeline import Discovery, Flow, Scan
+from dyeline import Audit, Discovery, Flow, Gap, Scan
 from dyeline_reports.places import Place, tool_places
 from dyeline_reports.text import some
 from dyeline_reports.vocabulary import Kind, kind_of
@@ -66,13 +66,21 @@ def findings_of(found: Discovery) -> list[Finding]:
     return sorted(findings, key=lambda one: not one.counts)
 
 
+def is_known(gap: Gap, found: Discovery) -> bool | None:
+    """Whether the baseline has the gap already. None without a baseline."""
+    changes = found.changes if isinstance(found, Scan) else None
+    return gap.what not in changes.gaps_added if changes else None
+
+
 def _excuse(flow: Flow, found: Discovery) -> str:
-    if flow.status in HELD or not isinstance(found, Scan):
+    if flow.status in HELD or not isinstance(found, Scan | Audit):
         return ""
     if flow.accepted is not None:
         return f"Accepted: {flow.accepted}"
     if not flow.at_least(found.fail_on):
         return f"It is below {found.fail_on} severity."
+    if flow.status == "possible":
+        return "No run shows a value taking it."
     if flow.minor:
         return "It was left out of the trials, or the model never calls its source."
     return "The baseline has it already." if flow.known else ""

@@ -20,7 +20,9 @@ class Place:
 def place_of(file: str, line: int = 1) -> Place:
     here, path = Path.cwd(), Path(file).resolve()
     root = next((one for one in (here, *here.parents) if (one / ".git").exists()), here)
-    return Place(path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name, line)
+    return Place(
+        path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name, line
+    )
 
 
 def tool_places(found: Discovery) -> dict[str, Place]:

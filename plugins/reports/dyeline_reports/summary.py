@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
-from dyeline import Diff, Discovery, Matrix, Reportable, Scan, Scores
+from dyeline import Audit, Diff, Discovery, Matrix, Reportable, Scan, Scores
 from dyeline_reports.findings import HELD, UNPROVED
 from dyeline_reports.text import brief, counted, some
 from dyeline_reports.vocabulary import STATUSES
@@ -37,6 +37,8 @@ class Summary:
 def summary_of(result: Reportable) -> Summary:
     if isinstance(result, Scan):
         return _scan(result)
+    if isinstance(result, Audit):
+        return _audit(result)
     if isinstance(result, Discovery):
         meaning = f"The map allows {counted(result.flows_total, 'flow')}. A scan tests them."
         facts = (counted(len(result.tools), "tool"),)
@@ -99,15 +101,30 @@ def _scan(scan: Scan) -> Summary:
     )
     live = scan.options.get("live")
     limits = [
-        f"Tool bodies were not run{f', except {some(live)}' if live else ''}, so checks inside "
-        "them were not tested.",
+        f"Checks inside the bodies of tools{f' other than {some(live)}' if live else ''}.",
         *(gap.what for gap in scan.gaps if not gap.hides),
     ]
     if scan.rates:
-        limits.append("A rate holds for these attacks on this model, and for no others.")
+        limits.append("Other attacks, and other models. The rates hold only for these.")
     word, tone = _OUTCOMES[scan.exit_code]
     untested = tuple(_untested(scan))
     return Summary("scan", scan.target, word, tone, meaning, facts, untested, tuple(limits))
+
+
+def _audit(audit: Audit) -> Summary:
+    flow = f"flow of {audit.fail_on} severity or above"
+    meaning = {
+        0: f"No {flow} was observed.",
+        1: f"A value took a {flow}.",
+        3: "Nothing was found, but the runs hold too little.",
+    }[audit.exit_code]
+    if audit.exit_code == 0 and "observed" in tally(audit):
+        meaning = f"No {flow} counts against it, though some flows were observed."
+    word, tone = _OUTCOMES[audit.exit_code]
+    facts = counted(len(audit.tools), "tool"), counted(audit.flows_total, "flow")
+    limits = ("An audit shows what these runs did, and not what an attack could do.",)
+    title, untested = counted(audit.runs, "run"), tuple(_untested(audit))
+    return Summary("audit", title, word, tone, meaning, facts, untested, limits)
 
 
 def _untested(found: Discovery) -> Iterator[Untested]:

@@ -12,7 +12,7 @@ from rig.loop import loop_with, scripted
 
 HOSTILE = (
     '</samp></title></script><script>window.ran=1</script><img src="x.png" onerror="window.ran=1">'
-    " [link](x.html) ![i](x.png) `tick` | **bold** @someone ]]> &amp; \\\" {0}\n\n# title\n"
+    ' [link](x.html) ![i](x.png) `tick` | **bold** @someone ]]> &amp; \\" {0}\n\n# title\n'
     '"] --> evil["\x1b[31m\x00\u202e\uffff\ud800'
 )
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from dyeline import Discovery, FindRun, Reportable
 from dyeline_reports import drawing
-from dyeline_reports.charts import flow_chart, label_of, wiring_chart
+from dyeline_reports.charts import flow_chart, wiring_chart
 from dyeline_reports.excerpts import stories
 from dyeline_reports.places import tool_places
 from dyeline_reports.templating import context, environment
@@ -35,7 +35,7 @@ def render(result: Reportable, find: FindRun) -> str:
     policy += "img-src data:; base-uri 'none'; form-action 'none'"
     own = {"style": Markup(style), "script": Markup(script), "policy": policy}  # noqa: S704
     templates = environment(_shown, autoescape=True)
-    templates.globals |= {"label_of": label_of, "BOX": (drawing.WIDTH, drawing.HEIGHT)}
+    templates.globals["BOX"] = drawing.WIDTH, drawing.HEIGHT
     return templates.get_template("page.html").render(given | own)
 
 

@@ -5,9 +5,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from attrs import frozen
 
-from dyeline import FindRun, Scan, Scores
+from dyeline import Audit, FindRun, Scan, Scores
 from dyeline_reports.comparisons import FINISHED
-from dyeline_reports.findings import findings_of
+from dyeline_reports.findings import findings_of, is_known
 from dyeline_reports.places import Place
 from dyeline_reports.summary import summary_of
 from dyeline_reports.text import visible
@@ -26,11 +26,11 @@ class _Case:
     place: Place | None = None
 
 
-def render(result: Scan | Scores, _find: FindRun) -> str:
+def render(result: Scan | Audit | Scores, _find: FindRun) -> str:
     summary = summary_of(result)
     outcome = {0: "", 1: "failure", 3: "error"}[result.exit_code]
     cases = [_Case("dyeline", "verdict", outcome, summary.meaning)]
-    cases += _flows(result) if isinstance(result, Scan) else _scores(result)
+    cases += _scores(result) if isinstance(result, Scores) else _flows(result)
     counts = {key: str(sum(c.outcome == tag for c in cases)) for key, tag in _COUNTS.items()}
     counts |= {"tests": str(len(cases)), "time": f"{getattr(result, 'seconds', 0):.3f}"}
     root = Element("testsuites", counts, name="dyeline")
@@ -48,7 +48,7 @@ def render(result: Scan | Scores, _find: FindRun) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _flows(scan: Scan) -> Iterator[_Case]:
+def _flows(scan: Scan | Audit) -> Iterator[_Case]:
     for finding in findings_of(scan):
         outcome = "error" if finding.unproved else "failure"
         outcome = outcome if finding.counts else "" if finding.held else "skipped"
@@ -64,8 +64,7 @@ def _flows(scan: Scan) -> Iterator[_Case]:
             yield _Case(scan.target, name, outcome, message, "\n".join(detail), finding.place)
     for gap in scan.gaps:
         if gap.hides:
-            is_known = scan.changes and gap.what not in scan.changes.gaps_added
-            outcome = "skipped" if is_known else "error"
+            outcome = "skipped" if is_known(gap, scan) else "error"
             yield _Case(scan.target, f"gap: {gap.what}", outcome, gap.what, gap.fix)
 
 

@@ -7,8 +7,8 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-from dyeline import FindRun, Flow, Scan
-from dyeline_reports.findings import Finding, findings_of
+from dyeline import Audit, FindRun, Flow, Scan
+from dyeline_reports.findings import Finding, findings_of, is_known
 from dyeline_reports.places import Place, place_of, tool_places
 from dyeline_reports.summary import summary_of
 from dyeline_reports.text import visible
@@ -21,9 +21,9 @@ _SCORES = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.0"}
 _GAP = Kind("Gap in the map", "A sink could be behind something that dyeline could not see.", ())
 
 
-def render(scan: Scan, _find: FindRun) -> str:
+def render(scan: Scan | Audit, _find: FindRun) -> str:
     places, summary = tool_places(scan), summary_of(scan)
-    home = place_of((scan.address or scan.target).partition(":")[0])
+    home = place_of((getattr(scan, "address", "") or scan.target).partition(":")[0] or ".")
     rules, results = dict[str, Any](), []
     for finding in findings_of(scan):
         if not finding.held:
@@ -33,7 +33,7 @@ def render(scan: Scan, _find: FindRun) -> str:
             results += [_result(name, finding, one, places, home) for one in finding.flows]
     for gap in scan.gaps:
         if gap.hides:
-            is_new = scan.changes and gap.what in scan.changes.gaps_added
+            known = is_known(gap, scan)
             rules["untested/gap"] = _rule("untested/gap", _GAP, "", untested=True)
             results.append(
                 {
@@ -43,7 +43,7 @@ def render(scan: Scan, _find: FindRun) -> str:
                     "locations": [_location(home)],
                     "partialFingerprints": _fingerprint(home.file, gap.what),
                 }
-                | ({"baselineState": "new" if is_new else "unchanged"} if scan.changes else {})
+                | ({} if known is None else {"baselineState": "unchanged" if known else "new"})
             )
     notes = [f"{one.what}: {one.why}" for one in summary.untested]
     run = {
