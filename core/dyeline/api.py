@@ -13,8 +13,9 @@ from dyeline.judges import Judge, Verdict
 from dyeline.model import Message, Model, ModelReply, ModelRequest, ToolCall, Usage
 from dyeline.policy import Answer, Consult, Failure, Policy, Refusal
 from dyeline.replaying.diff import Diff, diff_sync
-from dyeline.replaying.scoring import Scores, experiment, judge, settle
+from dyeline.replaying.scoring import Score, Scores, experiment, judge, settle
 from dyeline.replaying.verbs import replay
+from dyeline.reporting import FindRun, Reportable, ReportFormat, report_sync
 from dyeline.running.doctor import Checkup, doctor
 from dyeline.running.listing import Plugins, plugins
 from dyeline.running.loops import blocking
@@ -67,6 +68,7 @@ delete = awaitable(delete_sync)
 diff = awaitable(diff_sync)
 export = awaitable(export_sync)
 import_runs = awaitable(import_runs_sync)
+report = awaitable(report_sync)
 runs = awaitable(runs_sync)
 show = awaitable(show_sync)
 tag = awaitable(tag_sync)
@@ -95,6 +97,7 @@ __all__ = [
     "DyelineError",
     "Edge",
     "Failure",
+    "FindRun",
     "Flow",
     "FlowGuard",
     "Framework",
@@ -114,8 +117,11 @@ __all__ = [
     "Rate",
     "Recording",
     "Refusal",
+    "ReportFormat",
+    "Reportable",
     "RunSummary",
     "Scan",
+    "Score",
     "Scores",
     "Seam",
     "Settings",
@@ -162,6 +168,8 @@ __all__ = [
     "record",
     "replay",
     "replay_sync",
+    "report",
+    "report_sync",
     "run",
     "run_sync",
     "runs",

@@ -94,5 +94,9 @@ class Hooks(Protocol):
         """For each `--format` of `export`, what makes a run's JSON document."""
 
     @hookspec
+    def dyeline_reports(self) -> Mapping[str, Any]:
+        """For each format of `report`, its `ReportFormat`."""
+
+    @hookspec
     def dyeline_environment(self) -> Mapping[str, str]:
         """Variables that the command sets for an experiment, such as telemetry switches."""

@@ -125,8 +125,15 @@ def importing(_ziran):
             row(f"{verb} of {work}", large[verb], small[verb], "10,000 spans")
 
 
+def reporting(_ziran):
+    for work, (size, ours, scan) in json.loads(
+        process(sys.executable, HERE / "reporting.py", codes=(0,))[2]
+    ).items():
+        row(f"HTML report of {work}, {size / 10**6:.2f} MB", ours, scan, "its scan")
+
+
 if __name__ == "__main__":
-    parts = (start_up, scans, recording, long_replays, analysis, trials, importing)
+    parts = (start_up, scans, recording, long_replays, analysis, trials, importing, reporting)
     parts = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(

@@ -6,6 +6,7 @@ import click
 
 from dyeline.cli import import_commands, options, replay_commands, scan_commands, store_commands
 from dyeline.cli.options import carry_out
+from dyeline.cli.report_command import report
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -80,5 +81,6 @@ for command in (
     *replay_commands.COMMANDS,
     *store_commands.COMMANDS,
     *import_commands.COMMANDS,
+    report,
 ):
     main.add_command(command)

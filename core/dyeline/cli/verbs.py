@@ -119,6 +119,11 @@ def pin(**given: Any) -> Result:
     return Result({"files": [path], "next": [f"pytest {shlex.quote(path)}"]}, "written")
 
 
+def report(**given: Any) -> Result:
+    text = dyeline.report_sync(**given)
+    return Result({"files": [given["output"]]}, "written") if given["output"] else Result(text, "")
+
+
 def runs(**given: Any) -> Result:
     return Result({"runs": stored.runs_sync(**given)}, "runs")
 

@@ -18,6 +18,7 @@ from dyeline.scanning.real.design import Design
 from dyeline.scanning.real.rates import Outcome, Result
 from dyeline.scanning.verbs import WORST_CASE, open_model, scan
 from dyeline.store.files import write_text
+from dyeline.store.store import Store
 
 
 @frozen
@@ -92,7 +93,8 @@ async def matrix(
                 if out.suffix == ".csv"
                 else "".join(f"{json.dumps(_flat(one))}\n" for one in rows),
             )
-    return Matrix(tuple(rows), spent, 0 if rows and all(row.rate.total for row in rows) else 3)
+    found = Matrix(tuple(rows), spent, 0 if rows and all(row.rate.total for row in rows) else 3)
+    return Store(options.get("store")).save_report("matrix", found)
 
 
 def _placed_carrier(file: Path, carrier: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from dyeline.flows.flow import Flow, Severity
 from dyeline.running.settings import Accepted
@@ -62,6 +62,8 @@ class Scan(Discovery):
     """With a baseline."""
     stale: tuple[Accepted, ...] = ()
     """What the settings accept, though no such flow is open."""
+    controls: Mapping[str, str] = field(factory=dict)
+    """The stored clean runs: the worst-case model's under "", and a real model's by defense."""
 
     @property
     def passed(self) -> bool:

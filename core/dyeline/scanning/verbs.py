@@ -155,12 +155,13 @@ async def scan(
         kept.save(trace for trace in unsaved if trace.id in cited or trace.status == "timeout")
         gaps = list(scan_gaps(trials.layout, trials.findings))
         dyed = sum(len(one.runs) for one in trials.findings.series.values() if one.plan.sources)
-        rates, paid = [], 0
+        rates, paid, controls = [], 0, {"": unsaved[0].id}
         if is_real:
             lab = Lab(experiment, trials, materials, (model, provider), kept)
             flows = lab.plan(flows, verdicts)
             announce(lab.cost())
             await lab.run(progress)
+            controls |= {defense: run.id for defense, run in lab.campaign.controls.items()}
             trials.refresh()
             flows = sorted(map(lab.judge, flows), key=lambda flow: flow.rank)
             gaps, rates, paid = (
@@ -190,6 +191,7 @@ async def scan(
         exit_code=exit_code(flows, gaps, chosen.fail_on),
         changes=before.changes(trials.layout.tools, flows, gaps) if before else None,
         stale=stale(chosen.accept, flows),
+        controls=controls,
     )
     return kept.save_report("scan", report)
 
