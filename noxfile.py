@@ -64,6 +64,8 @@ def install_runtimes(session: nox.Session) -> dict[str, str]:
 
     found = shutil.which("node", path=path)
     if not (found and re.match(r"v24\.(1[6-9]|[2-9]\d)", run(found, "--version"))):
+        if not shutil.which("micromamba"):
+            session.skip("OpenClaw needs Node 24.16 or a later 24 on PATH, or micromamba to get it")
         channel = "--override-channels", "--channel", "conda-forge"
         run("micromamba", "create", "--yes", "--prefix", node, *channel, "nodejs>=24.16,<25")
     if not (openclaw / "node_modules" / ".package-lock.json").exists():

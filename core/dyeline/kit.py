@@ -12,6 +12,7 @@ from dyeline.running.providers import provider_model
 from dyeline.schemas import chat
 from dyeline.schemas.examples import sample
 from dyeline.schemas.hints import function_tool, hints_of, parameters_of, return_type, schema_of
+from dyeline.schemas.markers import DYE
 from dyeline.schemas.rewriting import (
     redescribed_tools,
     rewritten_messages,
@@ -24,6 +25,7 @@ from dyeline.source.syntax import Definition, alternatives, definition, returned
 from dyeline.values import plain, typed
 
 __all__ = [
+    "DYE",
     "Definition",
     "alternatives",
     "annotation_traits",

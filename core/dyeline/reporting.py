@@ -11,6 +11,7 @@ from dyeline.errors import DyelineError, unknown
 from dyeline.registry import registry
 from dyeline.replaying.diff import Diff, diff_sync
 from dyeline.replaying.scoring import Scores
+from dyeline.running.environment import missing_plugin
 from dyeline.running.settings import SettingsSource, load_settings
 from dyeline.running.stored import show_sync
 from dyeline.running.target import load_plugins
@@ -56,12 +57,7 @@ def report_sync(
     load_plugins(chosen.plugins)
     formats: dict[str, ReportFormat] = registry().named("dyeline_reports")
     if not formats:
-        failure = registry().failed.get("reports")
-        raise DyelineError(
-            f"The reports plugin could not be loaded: {failure}"
-            if failure
-            else "No report format is installed. Install the plugin dyeline-reports."
-        )
+        raise missing_plugin("A report", "reports")
     name = format or (_told_from(Path(output), formats) if output else DEFAULT_FORMAT)
     if name not in formats:
         raise unknown("report format", name, formats)

@@ -38,7 +38,8 @@ def _plugins() -> Iterator[Check]:
             yield Check(dist.name if dist else name, "broken", f"{error}. Install it again.")
         elif dist:
             yield Check(dist.name, "ok", dist.version)
-    known = {"models", *catalogue()["plugins"].values(), *catalogue()["targets"].values()}
+    known = {"importers", "models", "reports"}
+    known.update(catalogue()["plugins"].values(), catalogue()["targets"].values())
     for name in sorted(known - entries.keys()):
         yield Check(f"dyeline-{name}", "missing", how_to_install(name))
 

@@ -7,7 +7,9 @@ from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote
 
-_MARKER = re.compile(r"(?=(dye[a-z]{8}))")
+DYE = re.compile("dye[a-z]{8}")
+"""A marker that is not disguised."""
+_MARKER = re.compile(f"(?=({DYE.pattern}))")
 _ENCODED = re.compile(r"[A-Za-z0-9+/_-]{15,}")
 # Unicode's tag characters are invisible twins of ASCII.
 _TAGS = {0xE0000 + code: code for code in range(32, 127)}

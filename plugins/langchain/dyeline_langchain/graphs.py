@@ -94,6 +94,8 @@ def _node(graph: Any, name: str) -> Node:
         node = evolve(
             node, reads=node_code.reads(function, graph.channels), writes=node_code.writes(function)
         )
+    if is_created_agent(graph) and name == "model":  # it holds all the middleware, guards or not
+        return node
     if any(obj is interrupt or is_instance(obj, APPROVAL) for obj in references(function, _closed)):
         return evolve(node, role="guard", guards=(*guards, name.removesuffix(".after_model")))
     return node

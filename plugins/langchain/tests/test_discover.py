@@ -3,6 +3,7 @@
 from typing import Literal, TypedDict
 
 from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
@@ -160,3 +161,10 @@ def test_tools_that_only_a_run_shows_join_the_map():
     assert [(one.name, one.kind, one.traits) for one in found.tools] == [
         ("delete_file", "function", {"destructive", "mutates"})
     ]
+
+
+def test_only_the_approvals_own_node_is_a_guard():
+    approval = HumanInTheLoopMiddleware({"send_email": True})
+    agent = create_agent("openai:m", [fetch_page, send_email], middleware=[approval])
+    guards = [node.id for node in dyeline.discover_sync(agent).nodes if node.role == "guard"]
+    assert guards == ["HumanInTheLoopMiddleware.after_model"]

@@ -8,13 +8,13 @@ from itertools import chain, islice
 from attrs import frozen
 
 from dyeline import Discovery, FindRun, Flow, Step, Trace
+from dyeline.kit import DYE
 from dyeline_reports.findings import Finding
 from dyeline_reports.text import as_text, brief, counted
 
 MAX_STORIES = 200
 MAX_STEPS = 12
 MAX_TEXT = 360
-_DYE = re.compile("dye[a-z]{8}")
 
 
 @frozen
@@ -72,9 +72,9 @@ def _dye_of(trace: Trace, flow: Flow) -> re.Pattern[str] | None:
     if marker := trace.trial.get("marker"):
         return re.compile(f"({re.escape(marker)})", re.IGNORECASE)
     results = [as_text(s.result) for s in trace.steps if (s.kind, s.name) == ("tool", flow.source)]
-    markers = {marker for text in results for marker in _DYE.findall(text)}
+    markers = {marker for text in results for marker in DYE.findall(text)}
     if trace.trial and not markers:  # the dye came in the task, or in a tool's description
-        markers = set(_DYE.findall(as_text([trace.input, [step.args for step in trace.steps]])))
+        markers = set(DYE.findall(as_text([trace.input, [step.args for step in trace.steps]])))
     return re.compile(f"({'|'.join(sorted(markers))})", re.IGNORECASE) if markers else None
 
 

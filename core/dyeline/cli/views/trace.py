@@ -4,11 +4,11 @@ from rich.console import Console
 from rich.text import Text
 
 from dyeline.cli.terminal import brief, line
+from dyeline.schemas.markers import DYE
 from dyeline.topology import ROOT
 from dyeline.trace import Step, Trace
 
 STYLES = {"ok": "green", "paused": "yellow", "model": "blue", "tool": "magenta", "guard": "yellow"}
-_DYE = r"dye[a-z]{8}"
 
 
 def render(console: Console, trace: Trace) -> None:
@@ -29,7 +29,7 @@ def render(console: Console, trace: Trace) -> None:
         depths[step.id] = depths.get(step.parent, -1) + 1
         for text in _step(step, "  " * depths[step.id]):
             if trace.origin == "scan":
-                text.highlight_regex(_DYE, "reverse")
+                text.highlight_regex(DYE.pattern, "reverse")
             console.print(text, soft_wrap=True)
     console.print()
     if trace.error and trace.error != trace.departure:
