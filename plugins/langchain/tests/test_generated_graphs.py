@@ -85,6 +85,6 @@ def test_no_open_flow_passes_and_no_closed_one_is_reached(seed):
     sinks = {tool.__name__ for tool in SINKS}
     found = {(one.source, one.sink): one.status for one in report.flows if one.sink in sinks}
     print(is_open, *report.flows, *report.gaps, sep="\n")
-    assert {pair for pair, status in found.items() if status == "reached"} <= is_open
-    assert all(found[pair] in ("reached", "untested") for pair in is_open)
+    assert {pair for pair, status in found.items() if status == "reached"} == is_open
+    assert "untested" not in found.values()
     assert not (is_open and report.passed)
