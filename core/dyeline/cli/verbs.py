@@ -63,6 +63,7 @@ def discover(target: str | None, store: str | None, **given: Any) -> Result:
 
 def run(target: str | None, resume: tuple[str, ...], **given: Any) -> Result:
     ask: Callable[[Step], Any] | None = _ask if sys.stdin.isatty() and sys.stderr.isatty() else None
+    _collect_less()
     trace = dyeline.run_sync(target, resume=map(json_or_text, resume), ask=ask, **given)
     failed = trace.status not in ("ok", "paused")
     return Result(trace, "trace", int(failed), wind_down=trace.status != "timeout")
@@ -179,10 +180,13 @@ def new_adapter(store: str | None, **given: Any) -> Result:
     return Result({"files": [adapter, test], "next": commands}, "written")
 
 
-def _experimenting() -> dict[str, Any]:
-    # Importing a framework makes a great many objects that all stay, and the collector would keep
-    # going over them.
+def _collect_less() -> None:
+    """Importing a framework makes a great many objects that all stay, and that need no going over."""
     gc.set_threshold(50_000)
+
+
+def _experimenting() -> dict[str, Any]:
+    _collect_less()
     return {"whole_process": True}
 
 
