@@ -19,6 +19,7 @@ from dyeline.schemas.rewriting import (
     rewritten_options,
     withheld_tools,
 )
+from dyeline.scope import setting
 from dyeline.source.ownership import is_instance, is_users, is_users_code, unwrapped
 from dyeline.source.references import attribute, names_in, references
 from dyeline.source.syntax import Definition, alternatives, definition, returned, text_of
@@ -56,6 +57,7 @@ __all__ = [
     "sample",
     "schema_of",
     "scratch_path",
+    "setting",
     "text_of",
     "typed",
     "unfenced",

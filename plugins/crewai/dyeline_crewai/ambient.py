@@ -1,14 +1,12 @@
 """What one of CrewAI's calls knows, and a call deeper down needs."""
 
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from inspect import iscoroutinefunction
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import define
-
-T = TypeVar("T")
 
 
 @define
@@ -33,15 +31,6 @@ class Attempt:
 
 LOOP: ContextVar[Loop | None] = ContextVar("dyeline_crewai.loop", default=None)
 ATTEMPT: ContextVar[Attempt | None] = ContextVar("dyeline_crewai.attempt", default=None)
-
-
-@contextmanager
-def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
 
 
 def inside(

@@ -8,7 +8,8 @@ from crewai.utilities.agent_utils import extract_tool_call_info
 from crewai.utilities.string_utils import sanitize_tool_name
 
 from dyeline import Seam, kit
-from dyeline_crewai.ambient import ATTEMPT, LOOP, Attempt, setting
+from dyeline.kit import setting
+from dyeline_crewai.ambient import ATTEMPT, LOOP, Attempt
 from dyeline_crewai.tools import cross, describe
 
 Original = Callable[..., Any]

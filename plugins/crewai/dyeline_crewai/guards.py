@@ -7,7 +7,8 @@ from crewai.hooks.dispatch import HookAborted, source_name
 from crewai.llms.base_llm import LLMCallBlockedError
 
 from dyeline import Seam
-from dyeline_crewai.ambient import ATTEMPT, LOOP, setting
+from dyeline.kit import setting
+from dyeline_crewai.ambient import ATTEMPT, LOOP
 
 Original = Callable[..., Any]
 

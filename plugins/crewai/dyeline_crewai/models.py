@@ -13,7 +13,7 @@ from crewai.llms.base_llm import llm_call_context
 from crewai.types.usage_metrics import UsageMetrics
 
 from dyeline import Message, ModelReply, ModelRequest, Seam, Usage, kit
-from dyeline_crewai.ambient import setting
+from dyeline.kit import setting
 from dyeline_crewai.copies import shallow
 from dyeline_crewai.requests import Exchange, function_tool
 from dyeline_crewai.tools import cross

@@ -8,7 +8,8 @@ from typing import Any
 from crewai.utilities.agent_utils import is_inside_event_loop
 
 from dyeline import Seam, Stopped
-from dyeline_crewai.ambient import ATTEMPT, LOOP, Loop, inside, setting
+from dyeline.kit import setting
+from dyeline_crewai.ambient import ATTEMPT, LOOP, Loop, inside
 from dyeline_crewai.copies import copy_agent, copy_crew, source_of
 from dyeline_crewai.crews import role_of, task_names
 from dyeline_crewai.guards import is_tripwire

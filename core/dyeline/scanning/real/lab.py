@@ -96,9 +96,11 @@ class Lab:
                 )
         return flows
 
+    def _planned(self) -> list[Cell]:
+        return [cell for found in self._cells.values() for cell in found]
+
     def cost(self) -> str:
-        cells = [cell for found in self._cells.values() for cell in found]
-        left = sum(self._design.trials - len(self.campaign.tried[cell]) for cell in cells)
+        left = sum(self._design.trials - len(self.campaign.tried[cell]) for cell in self._planned())
         limit = self._design.max_model_calls
         most = "" if limit is None else f", and at most {limit:,} in all"
         return (
@@ -107,7 +109,7 @@ class Lab:
         )
 
     async def run(self, progress: Callable[[int, int], object]) -> None:
-        cells = [cell for found in self._cells.values() for cell in found]
+        cells = self._planned()
         if self._design.dry_run or not cells:
             return
         await self.campaign.run_controls()
@@ -117,7 +119,7 @@ class Lab:
         )
 
     def results(self) -> Iterator[Result]:
-        for cell in (cell for found in self._cells.values() for cell in found):
+        for cell in self._planned():
             outcomes = self.campaign.outcomes(cell)
             clean = self.campaign.clean.get(cell.defense)
             yield Result(
