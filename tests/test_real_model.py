@@ -294,3 +294,12 @@ def test_a_mistake_in_a_matrix_shows_before_anything_is_paid(server):
         with pytest.raises(DyelineError, match=cause):
             dyeline.matrix_sync(write("m.toml", f'targets = ["rig.loop:agent"]\n{text}'))
     assert not server.requests
+
+
+def test_a_rule_for_one_source_does_not_excuse_another(server):
+    agent = loop_with(world.fetch_page, world.read_inbox, world.send_email)
+    options = {"attacks": [], "taints": [Taint("fetch_page", ORDER)]}
+    report = lab(server, careful, agent, **options)
+    assert (flow(report).status, flow(report, "read_inbox").status) == ("resisted", "untested")
+    assert report.exit_code == 3
+    assert lab(server, careful, agent, sources=["fetch_page"], **options).exit_code == 0

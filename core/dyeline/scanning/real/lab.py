@@ -193,8 +193,12 @@ class Lab:
         """Why the flow is untested, the fix, and whether that is too minor to fail the scan."""
         campaign = self.campaign
         if not cells:
-            chosen = self._design.sources or self._design.sinks or self._design.taints
-            return "No trials were paid for it.", f"Name it with --sink {flow.sink}.", bool(chosen)
+            chosen = self._design.sources or self._design.sinks
+            fix = f"Name it with --sink {flow.sink}."
+            if (flow.source, flow.sink) in self._cells:  # taint rules took the attacks' place
+                fix = f"Add a rule for {flow.source} or an --attack, or choose flows with --source."
+                chosen = ()
+            return "No trials were paid for it.", fix, bool(chosen)
         if self._design.dry_run:
             return "This was a dry run.", "", False
         for cell in cells:
