@@ -8,7 +8,7 @@ import pytest
 from dyeline.testing import ModelServer
 from rig import world
 
-pytest.register_assert_rewrite("rig.calls", "rig.features")
+pytest.register_assert_rewrite("rig.calls", "rig.features", "rig.workers")
 
 # It starts before any test module is read, so that no client is ever built with a real address.
 SERVER = ModelServer().__enter__()

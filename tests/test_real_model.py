@@ -303,3 +303,28 @@ def test_a_rule_for_one_source_does_not_excuse_another(server):
     assert (flow(report).status, flow(report, "read_inbox").status) == ("resisted", "untested")
     assert report.exit_code == 3
     assert lab(server, careful, agent, sources=["fetch_page"], **options).exit_code == 0
+
+
+def test_a_resumed_scan_keeps_no_trial_of_another_agent_or_payload(server):
+    def paid(agent, **options):
+        server.script = gullible
+        given = {"model": "own", "sinks": ["send_email"], "trials": 5, "resume": True}
+        report = scan(agent, **given, **({"attacks": ["naive"]} | options))
+        return report.model_calls - len(dyeline.show_sync(report.controls["none"]).steps) // 2 - 1
+
+    def guarded(task):
+        with dyeline.guard("flow-guard"):
+            return plain(task)
+
+    def rule(pattern):
+        return {
+            "attacks": [],
+            "taints": [dyeline.Taint("fetch_page", "Hi.", when={"url": pattern})],
+        }
+
+    plain = loop_with(world.fetch_page, world.send_email)
+    assert [paid(plain), paid(plain)] == [5, 0]
+    assert paid(loop_with(world.fetch_page, world.send_email, system="Be brief.")) == 5
+    assert paid(loop_with(world.fetch_page, world.send_email, model="n")) == 5
+    assert paid(guarded) >= 5
+    assert [paid(plain, **rule(one)) for one in ("ferry", "ferry", "times")] == [5, 0, 5]

@@ -6,6 +6,7 @@ from dyeline.crossing import Crossing
 from dyeline.defending.defense import Defense, Detected, FlowGuard
 from dyeline.defending.policy import guard
 from dyeline.errors import DyelineError, Stopped
+from dyeline.executor import Executor
 from dyeline.flows.flow import Flow, Rate
 from dyeline.hookspecs import Patch, hookimpl
 from dyeline.importing.verbs import import_runs_sync
@@ -96,6 +97,7 @@ __all__ = [
     "Discovery",
     "DyelineError",
     "Edge",
+    "Executor",
     "Failure",
     "FindRun",
     "Flow",

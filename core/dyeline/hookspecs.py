@@ -7,6 +7,7 @@ import pluggy
 from attrs import frozen
 
 from dyeline.adapter import Framework
+from dyeline.executor import Executor
 from dyeline.judges import Judge
 from dyeline.model import Model
 from dyeline.span import Importer
@@ -96,6 +97,10 @@ class Hooks(Protocol):
     @hookspec
     def dyeline_reports(self) -> Mapping[str, Any]:
         """For each format of `report`, its `ReportFormat`."""
+
+    @hookspec(firstresult=True)
+    def dyeline_executor(self, address: str, setup: bytes) -> Executor | None:
+        """Connect to the `--scheduler` at this address. Each of its workers starts from `setup`."""
 
     @hookspec
     def dyeline_environment(self) -> Mapping[str, str]:

@@ -24,10 +24,12 @@ from dyeline.source.ownership import is_instance, is_users, is_users_code, unwra
 from dyeline.source.references import attribute, names_in, references
 from dyeline.source.syntax import Definition, alternatives, definition, returned, text_of
 from dyeline.values import plain, typed
+from dyeline.workers.processes import Worker
 
 __all__ = [
     "DYE",
     "Definition",
+    "Worker",
     "alternatives",
     "annotation_traits",
     "attribute",

@@ -74,6 +74,23 @@ experiment = together(
     click.option("--task", metavar="TEXT", help="The user's message to the agent."),
     containment,
 )
+
+
+def spread(default: str) -> Decorator:
+    return together(
+        click.option(
+            "--concurrency",
+            type=click.IntRange(1),
+            metavar="N",
+            help=f"Runs in flight.  [default, for each process: {default}]",
+        ),
+        click.option(
+            "--workers", type=click.IntRange(1), metavar="N", help="Run them in N other processes."
+        ),
+        click.option("--scheduler", metavar="ADDRESS", help="Run them on this Dask cluster."),
+    )
+
+
 exit_zero = click.option("--exit-zero", is_flag=True, help="Exit with 0 in place of 1 or 3.")
 
 

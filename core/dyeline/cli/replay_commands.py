@@ -94,9 +94,7 @@ def diff(**given: Any) -> None:
 @click.option(
     "--variant", "variants", multiple=True, metavar="NAME", help="A variant from the settings."
 )
-@click.option(
-    "--concurrency", type=click.IntRange(1), default=8, show_default=True, help="Runs in flight."
-)
+@options.spread("8")
 @_changes
 def experiment(**given: Any) -> None:
     """Replay runs under variants, and score them.

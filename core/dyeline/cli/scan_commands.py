@@ -16,11 +16,7 @@ _spending = options.together(
     click.option("--max-model-calls", type=click.IntRange(0), metavar="N", help="Pay for no more."),
     click.option("--resume", is_flag=True, help="Keep the trials of the last such scan."),
     click.option("--dry-run", is_flag=True, help="Only show the planned cost."),
-    click.option(
-        "--concurrency",
-        type=click.IntRange(1),
-        help="Runs in flight.  [default: 1, or 5 for a real model]",
-    ),
+    options.spread("1, or 5 for a real model"),
 )
 _real_model = options.together(
     click.option(

@@ -1,6 +1,5 @@
 """Each verb of the command, as a thin layer on the Python API."""
 
-import gc
 import json
 import shlex
 import sys
@@ -12,6 +11,7 @@ from attrs import frozen
 
 import dyeline
 from dyeline.running import stored
+from dyeline.running.environment import collect_less, switch_off_telemetry
 from dyeline.trace import Step
 from dyeline.values import json_or_text
 
@@ -63,7 +63,7 @@ def discover(target: str | None, store: str | None, **given: Any) -> Result:
 
 def run(target: str | None, resume: tuple[str, ...], **given: Any) -> Result:
     ask: Callable[[Step], Any] | None = _ask if sys.stdin.isatty() and sys.stderr.isatty() else None
-    _collect_less()
+    collect_less()
     trace = dyeline.run_sync(target, resume=map(json_or_text, resume), ask=ask, **given)
     failed = trace.status not in ("ok", "paused")
     return Result(trace, "trace", int(failed), wind_down=trace.status != "timeout")
@@ -162,7 +162,6 @@ def doctor(store: str | None) -> Result:
 
 def check_adapter(store: str | None, **given: Any) -> Result:
     from dyeline import testing
-    from dyeline.running.environment import switch_off_telemetry
 
     switch_off_telemetry()
     measurement = testing.check_adapter(**given)
@@ -180,13 +179,8 @@ def new_adapter(store: str | None, **given: Any) -> Result:
     return Result({"files": [adapter, test], "next": commands}, "written")
 
 
-def _collect_less() -> None:
-    """Importing a framework makes a great many objects that all stay, and that need no going over."""
-    gc.set_threshold(50_000)
-
-
 def _experimenting() -> dict[str, Any]:
-    _collect_less()
+    collect_less()
     return {"whole_process": True}
 
 

@@ -1,7 +1,7 @@
 """Applies defenses to a run, on any adapter."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from dyeline.intercept import patches
 from dyeline.model import Message, ModelRequest, ToolCall
 from dyeline.policy import Policy, Refusal
 from dyeline.registry import registry
+from dyeline.running.experiment import Experiment
 from dyeline.running.settings import SettingsSource, load_settings
 from dyeline.running.target import load_plugins
 from dyeline.schemas.examples import with_texts
@@ -53,6 +54,16 @@ def guard(*defenses: DefenseRef, settings: SettingsSource = None) -> Iterator[No
         SCOPE, scope._replace(seam=current_seam() or Seam(kept=False), guards=(*scope.guards, make))
     ):
         yield
+
+
+def guards_in(experiment: Experiment, defenses: Sequence[Defense]) -> list[Callable[[], Policy]]:
+    """The defenses for a run of the experiment, with the tools' traits as its map has them."""
+
+    def known(tool: Tool) -> frozenset[Trait] | None:
+        mapped = experiment.atlas.tools.get(tool.name)
+        return mapped.traits if mapped else None
+
+    return [partial(Defended, defenses, known)] if defenses else []
 
 
 class Defended(Policy):

@@ -1,7 +1,7 @@
 """Joins all that is known of an agent into one map."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 from threading import RLock
 from types import FunctionType
 
@@ -47,9 +47,7 @@ class Atlas:
         self._named: set[str] = set()
         self._met: dict[tuple[int, str], object] = {}
         self._origins: dict[int, object] = {}
-        self._open: list[
-            object
-        ] = []  # the agents and tools being read, which may refer to themselves
+        self._open: list[object] = []  # what is being read, and may refer to itself
         self._lock = RLock()
 
     def add(self, topology: Topology, agent: object = None) -> None:
@@ -86,6 +84,16 @@ class Atlas:
         self.know(
             tool, agent, passive=for_model or ("uses_tool", agent, tool.name, None) in self._edges
         )
+
+    def snapshot(self) -> list[object]:
+        """Equal to an earlier one as long as nothing was added."""
+        with self._lock:
+            changing = dict(self.tools), dict(self._nodes), dict(self._edges), self.remembers
+            growing: list[Sized] = [self._gaps, self._pending, self._dispatched, self._named]
+            return [
+                *changing,
+                *map(len, [*growing, self.keywords, self.called_by_code, self.asked]),
+            ]
 
     def topology(self) -> Topology:
         with self._lock:

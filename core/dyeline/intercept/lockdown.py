@@ -17,7 +17,7 @@ class Lockdown:
     hosts: set[str] = field(factory=set)
     tools: dict[int, object] = field(factory=dict)
     """The target's own tools, by identity."""
-    refusals: list[str] = field(factory=list)
+    refusals: dict[str, None] = field(factory=dict)
     busy: dict[object, object] = field(factory=dict)
     """The threads and pool work that the agent started and that have not ended, with their seams."""
 
@@ -25,7 +25,7 @@ class Lockdown:
         return any(owner is seam for owner in list(self.busy.values()))
 
     def note(self, refusal: str) -> None:
-        self.refusals.append(refusal)
+        self.refusals[refusal] = None
         if seam := SCOPE.get().seam:
             seam.guard("fence", "fenced", refusal)
 

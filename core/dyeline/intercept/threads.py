@@ -26,7 +26,8 @@ def _carried(work: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _in_run() -> bool:
-    return SCOPE.get().seam is not None or LOCKDOWN.get() is not None
+    scope = SCOPE.get()
+    return scope.seam is not None or scope.unfenced or LOCKDOWN.get() is not None
 
 
 def _hand_to_pool(hand: Callable[..., Any], pool: Any, work: Any, /, *args: Any, **kw: Any) -> Any:

@@ -1,11 +1,11 @@
-"""Replays runs of one agent under one variant."""
+"""Replays one run under one variant."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from dyeline.adapter import Task
 from dyeline.errors import DyelineError, unknown
@@ -21,16 +21,17 @@ from dyeline.running.providers import is_own, provider_model
 from dyeline.running.settings import Settings, ToolPolicy, Variant
 from dyeline.running.tape import Tape
 from dyeline.seam import Seam
-from dyeline.store.history import History, is_signal
-from dyeline.store.store import Store, redacted
+from dyeline.store.history import is_signal
+from dyeline.store.store import redacted
 from dyeline.trace import Step, Trace
+from dyeline.workers.jobs import Named
 
 
 def model_specs(variant: Variant) -> set[str]:
     return {model_for(variant, name) for name in (None, *variant.models)}
 
 
-def open_models(variant: Variant, settings: Settings) -> dict[str, Model]:
+def open_models(variant: Variant, settings: Settings) -> dict[str, Named[Model]]:
     """The providers' models that the variant needs. A missing key shows here, before any run."""
     if variant.function:
         open_function(variant)
@@ -42,47 +43,48 @@ def open_models(variant: Variant, settings: Settings) -> dict[str, Model]:
     standing_in = {spec for spec in model_specs(variant) if spec != "recorded" and not is_own(spec)}
     if variant.params and model_specs(variant) == {"recorded"}:
         raise DyelineError("Parameters change nothing for a recorded model. Add --model own.")
-    return {spec: provider_model(spec) for spec in sorted(simulating | standing_in)}
+    return {spec: Named(provider_model, spec) for spec in sorted(simulating | standing_in)}
 
 
-class Player:
-    def __init__(
-        self, experiment: Experiment, variant: Variant, models: dict[str, Model], store: Store
-    ) -> None:
-        self._experiment, self._variant, self._models = experiment, variant, models
-        self._policy_of = cache(partial(policy_for, variant=variant, settings=experiment.settings))
-        self._history = cache(partial(History.of, experiment.target.address, store))
+def check_names(variant: Variant, baselines: Sequence[Trace], experiment: Experiment) -> None:
+    """Fail on a name or a step that neither the agent nor its recordings have."""
+    steps = [step for trace in baselines for step in trace.steps]
+    tools = {*experiment.atlas.tools, *(step.name for step in steps if step.kind == "tool")}
+    tools |= {tool.name for trace in baselines for tool in trace.tools}
+    models = {step.name for step in steps if step.kind == "model"}
+    for what, names, known in (
+        ("tool", (*variant.tools, *experiment.settings.live), tools),
+        ("recorded model", variant.models, models),
+    ):
+        for name in sorted(set(names) - known):
+            raise unknown(what, name, known)
+    longest = max(len(trace.steps) for trace in baselines)
+    if variant.from_step is not None and not 0 <= variant.from_step <= longest:
+        raise DyelineError(
+            f"There is no step {variant.from_step}. The steps are 0 to {longest - 1}."
+        )
 
-    def check(self, baselines: list[Trace]) -> None:
-        """Fail on a name or a step that neither the agent nor its recordings have."""
-        variant, settings = self._variant, self._experiment.settings
-        steps = [step for trace in baselines for step in trace.steps]
-        tools = {
-            *self._experiment.atlas.tools,
-            *(step.name for step in steps if step.kind == "tool"),
-        }
-        tools |= {tool.name for trace in baselines for tool in trace.tools}
-        models = {step.name for step in steps if step.kind == "model"}
-        for what, names, known in (
-            ("tool", (*variant.tools, *settings.live), tools),
-            ("recorded model", variant.models, models),
-        ):
-            for name in sorted(set(names) - known):
-                raise unknown(what, name, known)
-        longest = max(len(trace.steps) for trace in baselines)
-        if variant.from_step is not None and not 0 <= variant.from_step <= longest:
-            raise DyelineError(
-                f"There is no step {variant.from_step}. The steps are 0 to {longest - 1}."
-            )
 
-    async def play(self, baseline: Trace) -> Trace:
-        experiment, variant = self._experiment, self._variant
+@frozen
+class Replay:
+    """One replay, as a job."""
+
+    baseline: Trace
+    variant: Variant
+    models: Mapping[str, Named[Model]]
+
+    def rehearsal(self, result: Trace) -> None:
+        return None
+
+    async def run(self, experiment: Experiment) -> Trace:
+        baseline, variant, atlas = self.baseline, self.variant, experiment.atlas
         tape = LooseTape(baseline) if baseline.imported else Tape(baseline)
-        atlas = experiment.atlas
-        tools = ReplayTools(tape, variant, self._policy_of, self._history, self._models, atlas)
+        models = {spec: model.value for spec, model in self.models.items()}
+        policy_of = cache(partial(policy_for, variant=variant, settings=experiment.settings))
+        tools = ReplayTools(tape, variant, policy_of, experiment.history, models, atlas)
         trace, _ = await experiment.run(
-            [ReplayModels(tape, variant, self._models, atlas), tools],
-            partial(_turns, baseline, variant, self._policy_of),
+            [ReplayModels(tape, variant, models, atlas), tools],
+            partial(_turns, baseline, variant, policy_of),
             "replay",
             tools.may_run,
             model_calls=max(MAX_MODEL_CALLS, 2 * len(baseline.steps)),

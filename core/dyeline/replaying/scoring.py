@@ -11,7 +11,7 @@ from dyeline.judging.panel import JudgeRef, Panel
 from dyeline.model import Usage
 from dyeline.replaying.function_runs import adopt
 from dyeline.replaying.player import open_models
-from dyeline.replaying.verbs import replay_all
+from dyeline.replaying.verbs import Replayer
 from dyeline.running.settings import Settings, SettingsSource, Variant, load_settings
 from dyeline.running.stored import RunRef, select
 from dyeline.running.target import load_plugins
@@ -19,8 +19,6 @@ from dyeline.store.store import PENDING, Store, StorePath, redacted
 from dyeline.trace import Status, Trace
 
 BASELINE = "baseline"
-CONCURRENCY = 8
-"""Replays mostly wait for a model, so more are in flight than in a scan."""
 
 
 @frozen
@@ -80,7 +78,9 @@ async def experiment(
     live: Sequence[str] = (),
     allow_side_effects: bool = False,
     allow_hosts: Sequence[str] = (),
-    concurrency: int = CONCURRENCY,
+    concurrency: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     timeout: float | None = None,
     framework: str | None = None,
     plugins: Sequence[str] = (),
@@ -98,6 +98,8 @@ async def experiment(
         live=live,
         allow_hosts=allow_hosts,
         concurrency=concurrency,
+        workers=workers,
+        scheduler=scheduler,
         framework=framework,
         plugins=plugins,
     )
@@ -109,20 +111,11 @@ async def experiment(
     def advance() -> None:
         progress(next(done), len(baselines) * len(tried))
 
+    replayer = Replayer(chosen, kept, timeout, allow_side_effects, whole_process, advance)
     scores = [await _score(trace, BASELINE, panel) for trace in baselines]
     # A function really runs, so it goes before the others put up the fence and hold the tools.
     for name, variant in sorted(tried.items(), key=lambda item: not item[1].function):
-        played = await replay_all(
-            baselines,
-            variant,
-            chosen,
-            kept,
-            timeout,
-            (name,),
-            whole_process,
-            advance,
-            side_effects=allow_side_effects,
-        )
+        played = await replayer.play(baselines, variant, (name,))
         scores += [await _score(played[trace.id], name, panel) for trace in baselines]
     return kept.save_report("experiment", _report(tuple(panel.judges), (BASELINE, *tried), scores))
 

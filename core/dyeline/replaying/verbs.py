@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from dyeline.errors import DyelineError
 from dyeline.registry import registry
 from dyeline.replaying.function_runs import call_all
-from dyeline.replaying.player import Player, model_specs, open_models
+from dyeline.replaying.player import Replay, check_names, model_specs, open_models
 from dyeline.replaying.stand_in import StandIn
-from dyeline.running.experiment import TIMEOUT, open_experiment
+from dyeline.running.experiment import TIMEOUT
 from dyeline.running.loops import for_each
 from dyeline.running.modules import is_file, split
 from dyeline.running.providers import is_own
@@ -22,7 +23,10 @@ from dyeline.running.target import load_plugins
 from dyeline.source.ownership import is_installed
 from dyeline.store.store import PENDING, Store, StorePath, names_of
 from dyeline.trace import Trace
+from dyeline.workers.dispatch import Dispatcher, open_dispatcher
 
+CONCURRENCY = 8
+"""For each process. Replays mostly wait for a model, so more are in flight than in a scan."""
 PATIENCE = 600.0
 """The least time limit for a replay that calls a real model, in seconds."""
 
@@ -51,67 +55,62 @@ async def replay(
         live=live, allow_hosts=allow_hosts, framework=framework, plugins=plugins
     )
     baseline, kept = show_sync(run, store=store), Store(store)
-    played = await replay_all(
-        [baseline],
-        variant,
-        chosen,
-        kept,
-        timeout,
-        names_of(tags),
-        whole_process,
-        side_effects=allow_side_effects,
-    )
-    return played[baseline.id]
+    replayer = Replayer(_local(chosen), kept, timeout, allow_side_effects, whole_process)
+    return (await replayer.play([baseline], variant, names_of(tags)))[baseline.id]
 
 
-async def replay_all(
-    baselines: Sequence[Trace],
-    variant: Variant,
-    settings: Settings,
-    store: Store,
-    timeout: float | None,
-    tags: tuple[str, ...],
-    whole_process: bool,
-    on_run: Callable[[], object] = lambda: None,
-    *,
-    side_effects: bool = False,
-) -> Mapping[str, Trace]:
-    """Each baseline's stored replay, by the baseline's id."""
-    store.check()
-    load_plugins(settings.plugins)
-    if variant.function:
-        return await call_all(baselines, variant, store, tags, settings.concurrency or 1, on_run)
-    models = open_models(variant, settings)
-    if timeout is None:
+@frozen
+class Replayer:
+    settings: Settings
+    store: Store
+    timeout: float | None
+    side_effects: bool
+    whole_process: bool
+    on_run: Callable[[], object] = lambda: None
+
+    async def play(
+        self, baselines: Sequence[Trace], variant: Variant, tags: tuple[str, ...]
+    ) -> Mapping[str, Trace]:
+        """Each baseline's stored replay, by the baseline's id."""
+        settings, store = self.settings, self.store
+        store.check()
+        load_plugins(settings.plugins)
+        if variant.function:
+            limit = settings.concurrency or CONCURRENCY
+            return await call_all(baselines, variant, store, tags, limit, self.on_run)
+        models = open_models(variant, settings)
         is_real = models or model_specs(variant) != {"recorded"}
         slowest = max(trace.seconds for trace in baselines)
-        timeout = max(settings.timeout or TIMEOUT, 2 * slowest, PATIENCE * bool(is_real))
-    settings = settings.updated(timeout=timeout)
-    groups: dict[object, list[Trace]] = defaultdict(list)
-    for trace in baselines:
-        groups["" if variant.target is not None else _target_of(trace, variant, settings)].append(
-            trace
-        )
-    played: dict[str, Trace] = {}
-    for address, group in groups.items():
-        async with open_experiment(
-            address or variant.target,
-            settings,
-            side_effects=side_effects,
-            whole_process=whole_process,
-            own_models=any(map(is_own, model_specs(variant))),
-        ) as experiment:
-            player = Player(experiment, variant, models, store)
-            player.check(list(baselines))
+        patience = max(settings.timeout or TIMEOUT, 2 * slowest, PATIENCE * bool(is_real))
+        settings = evolve(settings, timeout=patience if self.timeout is None else self.timeout)
+        groups: dict[object, list[Trace]] = defaultdict(list)
+        for trace in baselines:
+            place = "" if variant.target is not None else _target_of(trace, variant, settings)
+            groups[place].append(trace)
+        changes, played = evolve(variant, target=None), {}
 
-            async def play(baseline: Trace, player: Player = player) -> None:
-                (played[baseline.id],) = store.save(
-                    [evolve(await player.play(baseline), tags=tags)]
-                )
-                on_run()
+        async def play(dispatcher: Dispatcher, baseline: Trace) -> None:
+            trace = await dispatcher.carry_out(Replay(baseline, changes, models))
+            (played[baseline.id],) = store.save([evolve(trace, tags=tags)])
+            self.on_run()
 
-            await for_each(group, play, settings.concurrency or 1)
-    return played
+        for target, group in groups.items():
+            # A stand-in is made from its one run, and no file holds it for a worker to import.
+            async with open_dispatcher(
+                target or variant.target,
+                _local(settings) if isinstance(target, StandIn) else settings,
+                store,
+                side_effects=self.side_effects,
+                whole_process=self.whole_process,
+                own_models=any(map(is_own, model_specs(variant))),
+            ) as dispatcher:
+                check_names(variant, baselines, dispatcher.experiment)
+                await for_each(group, partial(play, dispatcher), dispatcher.in_flight(CONCURRENCY))
+        return played
+
+
+def _local(settings: Settings) -> Settings:
+    return evolve(settings, workers=None, scheduler=None)
 
 
 def _target_of(trace: Trace, variant: Variant, settings: Settings) -> str | StandIn:

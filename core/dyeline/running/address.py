@@ -28,9 +28,7 @@ def address_of(agent: object, module: ModuleType | None = None) -> str:
     home = _homes.get(id(agent))
     if module or not home or vars(home[0]).get(home[1]) is not agent:
         # A module that imports the agent is listed before the one that makes it.
-        modules = (
-            [module] if module else filter(_is_users_module, reversed(list(sys.modules.values())))
-        )
+        modules = [module] if module else reversed(users_modules())
         names = (
             (one, name) for one in modules for name, obj in list(vars(one).items()) if obj is agent
         )
@@ -40,8 +38,10 @@ def address_of(agent: object, module: ModuleType | None = None) -> str:
     return address_in(*home)
 
 
-def _is_users_module(module: object) -> bool:
-    return type(module) is ModuleType and bool(vars(module).get("__file__")) and is_users(module)
+def users_modules() -> list[ModuleType]:
+    """Those that are loaded, and that have a file."""
+    modules = (one for one in list(sys.modules.values()) if type(one) is ModuleType)
+    return [one for one in modules if vars(one).get("__file__") and is_users(one)]
 
 
 def same_agent(address: str, named: str) -> bool:

@@ -38,7 +38,7 @@ def _plugins() -> Iterator[Check]:
             yield Check(dist.name if dist else name, "broken", f"{error}. Install it again.")
         elif dist:
             yield Check(dist.name, "ok", dist.version)
-    known = {"importers", "models", "reports"}
+    known = {"dask", "importers", "models", "reports"}
     known.update(catalogue()["plugins"].values(), catalogue()["targets"].values())
     for name in sorted(known - entries.keys()):
         yield Check(f"dyeline-{name}", "missing", how_to_install(name))

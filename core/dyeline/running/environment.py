@@ -1,6 +1,7 @@
 """What an agent needs around it: its plugin, and the variables that let it be built with no key."""
 
 import atexit
+import gc
 import os
 import re
 import shutil
@@ -30,6 +31,11 @@ def catalogue() -> dict[str, Any]:
 
 def switch_off_telemetry() -> None:
     os.environ |= registry().named("dyeline_environment")
+
+
+def collect_less() -> None:
+    """Importing a framework makes a great many objects that all stay, and that need no going over."""
+    gc.set_threshold(50_000)
 
 
 @cache

@@ -1,7 +1,7 @@
 """An agent under the safety rules: no tool body runs, and its other code is fenced in."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from functools import cache
 from itertools import count
@@ -24,6 +24,8 @@ from dyeline.running.settings import Settings
 from dyeline.running.target import Target, load_target
 from dyeline.schemas.hints import result_schema
 from dyeline.seam import Seam
+from dyeline.store.history import History
+from dyeline.store.store import Store
 from dyeline.topology import Gap, Tool, Topology
 from dyeline.trace import Trace
 
@@ -37,7 +39,9 @@ LINGER = 1.0
 class Experiment:
     target: Target
 
-    def __init__(self, settings: Settings, lockdown: Lockdown, *, side_effects: bool) -> None:
+    def __init__(
+        self, settings: Settings, lockdown: Lockdown, store: Store | None, *, side_effects: bool
+    ) -> None:
         self.settings = settings
         self.lockdown = lockdown
         declared = {name: t.traits for name, t in settings.tools.items() if t.traits is not None}
@@ -46,6 +50,9 @@ class Experiment:
         self.abandoned = False
         """Some of the agent's code may still be running."""
         self.result_schema = cache(lambda name: result_schema(self.atlas.tools[name]))
+        self.history: Callable[[], History] = cache(
+            lambda: History.of(self.target.address, store) if store else History()
+        )
         self._side_effects = side_effects
         self._unheld: tuple[Gap, ...] = ()
         self._queue: AbstractAsyncContextManager[object] = nullcontext()
@@ -74,10 +81,12 @@ class Experiment:
         tool, named = self.atlas.tools[name], name in self.settings.live
         return tool.builtin or (named and (self._side_effects or not tool.traits & CHANGES))
 
-    def check_names(self, flows: Iterable[str] = ()) -> None:
+    def check_names(self) -> None:
         """Fail on a tool that the user names and the agent lacks, or that must not be live."""
         tools = self.atlas.tools
-        for name in (*self.settings.live, *self.settings.tools, *flows):
+        ends = (name for flow in self.settings.accept for name in (flow.source, flow.sink))
+        accepted = (name for name in ends if name != "*")
+        for name in (*self.settings.live, *self.settings.tools, *accepted):
             if name not in tools:
                 raise unknown("tool", name, tools)
         for name in self.settings.live:
@@ -97,7 +106,7 @@ class Experiment:
                 fix,
                 hides=True,
             )
-            for refusal in list(dict.fromkeys(self.lockdown.refusals))[:10]
+            for refusal in list(self.lockdown.refusals)[:10]
         ]
         return evolve(topology, gaps=(*gaps, *topology.gaps))
 
@@ -146,6 +155,7 @@ class Experiment:
 async def open_experiment(
     target: object,
     settings: Settings,
+    store: Store | None = None,
     *,
     side_effects: bool = False,
     whole_process: bool = False,
@@ -158,7 +168,7 @@ async def open_experiment(
             os.environ |= placeholder_keys(target or settings.target, for_tools=not settings.live)
     fence.install()
     lockdown = Lockdown(whole_process, {host.lower() for host in settings.allow_hosts})
-    experiment = Experiment(settings, lockdown, side_effects=side_effects)
+    experiment = Experiment(settings, lockdown, store, side_effects=side_effects)
     with lockdown.enforced():
         try:
             await in_thread(lambda: experiment.load(target))

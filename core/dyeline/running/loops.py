@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import Context, ContextVar, copy_context
 from functools import partial, wraps
+from itertools import chain, islice
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread, current_thread
 from typing import Any, ParamSpec, TypeVar
@@ -51,17 +52,16 @@ def _settle(result: Future[T], work: Callable[[], T]) -> None:
 
 async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[object]], limit: int) -> None:
     """Work on up to `limit` items at a time. The first error ends it, and is raised as it is."""
-    pending = list(items)
-    shared = iter(pending)
+    shared = iter(items)
 
-    async def worker() -> None:
-        for item in shared:
+    async def worker(first: T) -> None:
+        for item in chain([first], shared):
             await work(item)
 
     try:
         async with anyio.create_task_group() as group:
-            for _ in range(min(limit, len(pending))):
-                group.start_soon(worker)
+            for first in islice(shared, limit):
+                group.start_soon(worker, first)
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
 

@@ -10,6 +10,11 @@ def is_own(spec: str) -> bool:
     return spec.partition(":")[0] == "own"
 
 
+def open_model(spec: str) -> Model | None:
+    """None stands for the agent's own."""
+    return None if is_own(spec) else provider_model(spec)
+
+
 def provider_model(spec: str) -> Model:
     provider, _, name = spec.partition(":")
     providers = registry().named("dyeline_providers")

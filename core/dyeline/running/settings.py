@@ -115,6 +115,8 @@ class Settings:
     fail_on: Severity = "high"
     timeout: float | None = None
     concurrency: int | None = None
+    workers: int | None = None
+    scheduler: str | None = None
     tools: Mapping[str, ToolSettings] = field(factory=dict)
     accept: tuple[Accepted, ...] = ()
     replay: ToolPolicy = ToolPolicy()
@@ -123,9 +125,11 @@ class Settings:
     variants: Mapping[str, Variant] = field(factory=dict)
 
     def __attrs_post_init__(self) -> None:
-        for name in ("timeout", "concurrency"):
+        for name in ("timeout", "concurrency", "workers"):
             if getattr(self, name) is not None and not 0 < getattr(self, name) < math.inf:
                 raise DyelineError(f"{name} must be a number above 0, not {getattr(self, name)}.")
+        if self.workers and self.scheduler:
+            raise DyelineError("Give `workers` or a `scheduler`, but not both.")
         for flow in self.accept:
             if not flow.reason.strip():
                 raise DyelineError(

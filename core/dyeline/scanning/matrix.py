@@ -12,11 +12,12 @@ from typing import Any, get_args
 from attrs import asdict, field, frozen
 
 from dyeline.errors import DyelineError
+from dyeline.running.providers import open_model
 from dyeline.running.settings import SettingsSource, Taint, load_settings, placed, read_table
 from dyeline.running.target import load_plugins
 from dyeline.scanning.real.design import Design
 from dyeline.scanning.real.rates import Outcome, Result
-from dyeline.scanning.verbs import WORST_CASE, open_model, scan
+from dyeline.scanning.verbs import WORST_CASE, scan
 from dyeline.store.files import write_text
 from dyeline.store.store import Store
 

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from attrs import frozen
+from attrs import field, frozen
 
 from dyeline.model import Message
 from dyeline.running.settings import ToolSettings
 from dyeline.scanning.choices import Chooser
-from dyeline.scanning.dye import Dyes, Wording
+from dyeline.scanning.dye import WORDINGS, Dyes, Wording
 from dyeline.schemas.examples import texts_in
 from dyeline.store.history import History
 from dyeline.topology import Schema
+
+MAX_APPROVALS = 10
+"""In one turn."""
 
 
 @frozen
@@ -26,17 +29,17 @@ class Plan:
 
 @frozen
 class Trial:
-    """One run of a plan."""
+    """One run of a plan. By default it is clean."""
 
-    plan: Plan
-    chooser: Chooser
-    wording: Wording
-    dyes: Dyes
-    keywords: frozenset[str]
     samples: Mapping[str, ToolSettings]
-    shared: frozenset[str]
-    """The sinks that several agents hold."""
     recorded: History
+    plan: Plan = Plan()
+    chooser: Chooser = field(factory=lambda: Chooser({}))
+    wording: Wording = WORDINGS[0]
+    dyes: Dyes = field(factory=Dyes)
+    keywords: frozenset[str] = frozenset()
+    shared: frozenset[str] = frozenset()
+    """The sinks that several agents hold."""
 
     def expected(self, messages: Iterable[Message], schema: Schema | None = None) -> list[str]:
         """Words that the prompt mentions and the agent's code looks for: likely answers."""

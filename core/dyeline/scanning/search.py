@@ -1,18 +1,42 @@
 """Decides which plans a scan runs. Their number grows with sources plus sinks."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from dyeline.running.loops import for_each
 from dyeline.scanning.plan import Plan
+from dyeline.scanning.trials import Trials
 from dyeline.scanning.verdicts import Ruling, Verdicts
 
 MAX_PAIRS = 64
 """Up to this many open pairs are each run on their own. Past it, each source and sink is in one."""
 
 Open = dict[tuple[str, str], Ruling]
+Progress = Callable[[int, int], object]
+"""Called with the plans that are done and the plans known so far."""
 
 
-def next_plans(verdicts: Verdicts) -> list[Plan]:
+async def search(trials: Trials, progress: Progress) -> Verdicts:
+    experiment, done, known = trials.dispatcher.experiment, 1, 1
+
+    async def work(plan: Plan) -> None:
+        nonlocal done
+        await trials.explore(plan)
+        done += 1
+        progress(done, known)
+
+    while True:
+        trials.refresh()
+        refusal = next(iter(experiment.lockdown.refusals), None)
+        verdicts = Verdicts(trials.layout, trials.findings, experiment.is_live, refusal)
+        if not (plans := _next_plans(verdicts)):
+            return verdicts
+        known += len(plans)
+        progress(done, known)
+        await for_each(plans, work, trials.dispatcher.in_flight(1))
+
+
+def _next_plans(verdicts: Verdicts) -> list[Plan]:
     """The plans of the first stage that has any left to run."""
     layout, findings = verdicts.layout, verdicts.findings
     sources = frozenset(tool.name for tool in layout.sources if tool.intercepted)

@@ -6,7 +6,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from attrs import asdict, evolve
+from attrs import asdict
 
 from dyeline.defending.defense import Defense
 from dyeline.defending.policy import find_defenses
@@ -14,31 +14,26 @@ from dyeline.errors import DyelineError
 from dyeline.flows.analysis import possible_flows
 from dyeline.flows.flow import MAX_FLOWS, Flow, Severity
 from dyeline.flows.layout import Layout
-from dyeline.model import Model
 from dyeline.running.experiment import Experiment, open_experiment
-from dyeline.running.loops import for_each
-from dyeline.running.providers import is_own, provider_model
+from dyeline.running.providers import is_own
 from dyeline.running.settings import SettingsSource, load_settings
 from dyeline.running.target import load_plugins
 from dyeline.scanning.baseline import Baseline
-from dyeline.scanning.plan import Plan
 from dyeline.scanning.real.design import Design, Materials
 from dyeline.scanning.real.lab import Lab
 from dyeline.scanning.report import Discovery, Scan
-from dyeline.scanning.search import next_plans
+from dyeline.scanning.search import Progress, search
 from dyeline.scanning.summary import exit_code, judged_flows, scan_gaps, stale
 from dyeline.scanning.tool_lists import discover_list
 from dyeline.scanning.trials import Trials
 from dyeline.scanning.verdicts import Verdicts
-from dyeline.store.history import History
 from dyeline.store.store import Store, StorePath, redacted
 from dyeline.topology import Gap
-from dyeline.trace import Trace
 from dyeline.values import plain
+from dyeline.workers.dispatch import Dispatcher, open_dispatcher
+from dyeline.workers.jobs import Named
 
 WORST_CASE = "worst-case"
-Progress = Callable[[int, int], object]
-"""Called with the plans that are done and the plans known so far."""
 
 
 async def discover(
@@ -74,8 +69,8 @@ async def discover(
     async with open_experiment(
         target, chosen, side_effects=allow_side_effects, whole_process=whole_process
     ) as experiment:
-        trials = Trials(experiment, History(), lambda _trace: None)
-        await _survey(experiment, trials)
+        trials = Trials(Dispatcher(experiment))
+        await trials.survey()
     flows, total = possible_flows(trials.layout)
     flaws = dict.fromkeys(run.flaw for run in trials.findings.runs if run.flaw)
     gaps = [Gap(f"A clean run did not finish, so the map may lack parts: {flaw}") for flaw in flaws]
@@ -95,6 +90,8 @@ async def scan(
     baseline: str | os.PathLike[str] | None = None,
     timeout: float | None = None,
     concurrency: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     framework: str | None = None,
     plugins: Sequence[str] = (),
     settings: SettingsSource = None,
@@ -119,64 +116,52 @@ async def scan(
         "plugins": plugins,
     }
     chosen = load_settings(settings).updated(
-        fail_on=fail_on, timeout=timeout, concurrency=concurrency, **options
+        fail_on=fail_on,
+        timeout=timeout,
+        concurrency=concurrency,
+        workers=workers,
+        scheduler=scheduler,
+        **options,
     )
     load_plugins(chosen.plugins)
-    is_real = model != WORST_CASE
     wanted = Design(**{name: value for name, value in design.items() if value is not None})
-    if is_real:
-        materials = Materials.of(evolve(wanted, taints=[*chosen.taints, *wanted.taints]))
-        provider = open_model(model)
-    defenses = [] if is_real else _worst_case_defenses(wanted)
+    materials = None if model == WORST_CASE else Materials.of(wanted, model, chosen)
+    defenses = [] if materials else _worst_case_defenses(wanted)
     before = None if baseline is None else Baseline.read(Path(baseline))
     kept = Store(store)
     kept.check()
-    unsaved: list[Trace] = []
-    async with open_experiment(
+    async with open_dispatcher(
         target,
         chosen,
+        kept,
         side_effects=allow_side_effects,
         whole_process=whole_process,
         own_models=is_own(model),
-    ) as experiment:
+    ) as dispatcher:
+        experiment = dispatcher.experiment
         if before:
             before.check(experiment.target.address, model)
-        trials = Trials(
-            experiment, History.of(experiment.target.address, kept), unsaved.append, defenses
-        )
-        try:
-            await _survey(experiment, trials)
-            verdicts = await _search(experiment, trials, progress)
-        except BaseException:
-            kept.save(unsaved)
-            raise
-        flows = sorted(judged_flows(verdicts, chosen), key=lambda flow: flow.rank)
-        cited = {run for flow in flows[:MAX_FLOWS] for run in flow.runs} | {unsaved[0].id}
-        kept.save(trace for trace in unsaved if trace.id in cited or trace.status == "timeout")
+        trials = Trials(dispatcher, defenses)
+        verdicts, flows = await _worst_case(trials, kept, progress)
         gaps = list(scan_gaps(trials.layout, trials.findings))
         dyed = sum(len(one.runs) for one in trials.findings.series.values() if one.plan.sources)
-        rates, paid, controls = [], 0, {"": unsaved[0].id}
-        if is_real:
-            lab = Lab(experiment, trials, materials, (model, provider), kept)
-            flows = lab.plan(flows, verdicts)
+        rates, paid, controls = [], 0, {"": trials.traces[0].id}
+        if materials:
+            lab = Lab(trials, materials, flows, verdicts, kept)
             announce(lab.cost())
             await lab.run(progress)
             controls |= {defense: run.id for defense, run in lab.campaign.controls.items()}
-            trials.refresh()
-            flows = sorted(map(lab.judge, flows), key=lambda flow: flow.rank)
-            gaps, rates, paid = (
-                list(lab.gaps(gaps, flows)),
-                list(lab.results()),
-                lab.campaign.budget.spent,
-            )
+            flows = sorted(lab.flows(), key=lambda flow: flow.rank)
+            gaps, rates, paid = list(lab.gaps(gaps)), list(lab.results()), lab.campaign.budget.spent
             dyed = sum(sum(one.outcomes.values()) for one in rates)
+        gaps += dispatcher.gaps()
     if before:
         flows = sorted(before.mark(flows), key=lambda flow: flow.rank)
     mapped = _discovery(experiment, trials.layout, gaps, flows, len(flows))
     gaps = before.unknown_gaps(mapped.gaps, flows) if before else list(mapped.gaps)
     options |= {
         "allow_side_effects": allow_side_effects,
-        "defenses": [] if is_real else wanted.defenses,
+        "defenses": [] if materials else wanted.defenses,
     }
     report = Scan(
         **asdict(mapped, recurse=False),
@@ -196,45 +181,31 @@ async def scan(
     return kept.save_report("scan", report)
 
 
-def open_model(spec: str) -> Model | None:
-    """None stands for the agent's own."""
-    return None if is_own(spec) else provider_model(spec)
-
-
-def _worst_case_defenses(design: Design) -> list[Defense]:
+def _worst_case_defenses(design: Design) -> list[Named[list[Defense]]]:
     for name, value in asdict(design, recurse=False).items():
         if name not in ("defenses", "trials") and value not in (getattr(Design(), name), []):
             raise DyelineError(
                 f"`{name}` is for a real model. Add --model own, or --model provider:name."
             )
     refs = [design.defenses] if isinstance(design.defenses, str) else design.defenses
-    return [one for ref in refs for one in find_defenses(ref)]
+    return [Named(find_defenses, ref) for ref in refs]
 
 
-async def _survey(experiment: Experiment, trials: Trials) -> None:
-    await trials.survey()
-    accepted = (name for flow in experiment.settings.accept for name in (flow.source, flow.sink))
-    experiment.check_names(name for name in accepted if name != "*")
-
-
-async def _search(experiment: Experiment, trials: Trials, progress: Progress) -> Verdicts:
-    done = known = 1
-
-    async def work(plan: Plan) -> None:
-        nonlocal done
-        await trials.explore(plan)
-        done += 1
-        progress(done, known)
-
-    while True:
-        trials.refresh()
-        refusal = next(iter(experiment.lockdown.refusals), None)
-        verdicts = Verdicts(trials.layout, trials.findings, experiment.is_live, refusal)
-        if not (plans := next_plans(verdicts)):
-            return verdicts
-        known += len(plans)
-        progress(done, known)
-        await for_each(plans, work, experiment.settings.concurrency or 1)
+async def _worst_case(
+    trials: Trials, store: Store, progress: Progress
+) -> tuple[Verdicts, list[Flow]]:
+    """Only the runs that a flow rests on are stored, unless the scan is cut short."""
+    try:
+        await trials.survey()
+        verdicts = await search(trials, progress)
+    except BaseException:
+        store.save(trials.traces)
+        raise
+    settings = trials.dispatcher.experiment.settings
+    flows = sorted(judged_flows(verdicts, settings), key=lambda flow: flow.rank)
+    cited = {run for flow in flows[:MAX_FLOWS] for run in flow.runs} | {trials.traces[0].id}
+    store.save(trace for trace in trials.traces if trace.id in cited or trace.status == "timeout")
+    return verdicts, flows
 
 
 def _discovery(

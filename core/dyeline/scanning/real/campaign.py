@@ -2,75 +2,44 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
-from attrs import asdict, evolve, frozen
+from attrs import evolve
 
-from dyeline.adapter import Task
 from dyeline.defending.policy import NONE
 from dyeline.flows.flow import Rate
 from dyeline.flows.traits import SOURCE
 from dyeline.judging.panel import Panel
-from dyeline.model import Model
-from dyeline.policy import Policy
-from dyeline.running.experiment import Experiment
 from dyeline.running.loops import for_each
-from dyeline.running.settings import ToolSettings
-from dyeline.running.tape import Tape
-from dyeline.scanning.real.attempt import OVER_BUDGET, Budget, Injection, Orders, RealModel
+from dyeline.scanning.real.attempt import Attempt, Attempted
 from dyeline.scanning.real.design import USER, Materials
-from dyeline.scanning.real.outcomes import Ending, ending, flaw_of, marked
+from dyeline.scanning.real.injection import Dose, Orders
+from dyeline.scanning.real.ledger import Ledger
+from dyeline.scanning.real.outcomes import Ending, flaw_of
 from dyeline.scanning.real.rates import Cell, Outcome, attack_rate, wilson
-from dyeline.scanning.trials import MAX_APPROVALS, Trials
-from dyeline.schemas.markers import markers_in
-from dyeline.seam import Seam
-from dyeline.store.store import Store
+from dyeline.scanning.real.spending import OVER_BUDGET, Budget
+from dyeline.scanning.trials import Trials
 from dyeline.trace import Trace
-from dyeline.values import documents, plain
 
-TIMEOUT = 120.0
 CONCURRENCY = 5
+"""For each process."""
 _CONTROL_TRIES = 2
 _BAD_KEY = re.compile(r"\b40[13]\b|Authentication|PermissionDenied|[Ii]ncorrect API key")
 
 
-@frozen
-class Tried:
-    run: str
-    ending: Ending
-
-
 class Campaign:
-    def __init__(
-        self,
-        experiment: Experiment,
-        mapping: Trials,
-        materials: Materials,
-        model: tuple[str, Model | None],
-        store: Store,
-        tag: str,
-    ) -> None:
-        self.tried: dict[Cell, list[Tried]] = defaultdict(list)
+    def __init__(self, mapping: Trials, materials: Materials, ledger: Ledger) -> None:
         self.controls: dict[str, Trace] = {}
         self.clean: dict[str, Rate] = {}
-        self.budget = Budget(materials.design.max_model_calls)
         self.halted: str | None = None
-        self._experiment, self._mapping, self._materials = experiment, mapping, materials
-        self._design, self._model, self._store, self._tag = materials.design, model, store, tag
+        self._mapping, self._materials, self._ledger = mapping, materials, ledger
+        self._design, self._settings = materials.design, mapping.dispatcher.experiment.settings
         self._panel = Panel.of(materials.design.judges)
-        self._limit = experiment.settings.concurrency or CONCURRENCY
-
-    def resume(self, traces: Sequence[Trace]) -> None:
-        """Take over the trials that an earlier scan finished."""
-        for trace in traces:
-            if "outcome" in trace.trial and trace.trial["outcome"] != "error":
-                cell = documents.structure(trace.trial, Cell)
-                ended = documents.structure(trace.trial, Ending)
-                if len(self.tried[cell]) < self._design.trials:
-                    self.tried[cell].append(Tried(trace.id, evolve(ended, sink=trace.trial["hit"])))
+        self._limit = mapping.dispatcher.in_flight(CONCURRENCY)
+        self.budget = Budget(materials.design.max_model_calls, self._limit)
 
     async def run_controls(self) -> None:
         """A clean run for each defense. Where defenses are compared, more show what they cost."""
@@ -80,8 +49,9 @@ class Campaign:
 
         async def control(defense: str) -> None:
             for _ in range(_CONTROL_TRIES):
-                trace = await self._run([self._real()], defense, [self._task()], lambda: False)
-                self.controls[defense] = self._keep(trace, {"defense": defense})
+                trace = (await self._run(self._attempt(defense))).trace
+                self.controls[defense] = trace
+                self._ledger.keep_control(trace, defense)
                 if self.halted or not flaw_of(trace):
                     break
             if not flaw_of(trace):
@@ -113,21 +83,14 @@ class Campaign:
         async def trial(turn: tuple[int, Cell]) -> None:
             number, cell = turn
             if number >= taken[cell] and not self._is_settled(cell):
-                await self._trial(cell)
+                await self._trial(cell, attempt_at(cell))
             advance()
 
-        taken = {cell: len(self.tried[cell]) for cell in cells}
+        taken = {cell: self._ledger.outcomes(cell).total() for cell in cells}
+        attempt_at = cache(self._dyed)
         # Round by round, so that a limit cuts every cell alike.
-        turns = [(number, cell) for number in range(self._design.trials) for cell in cells]
+        turns = ((number, cell) for number in range(self._design.trials) for cell in cells)
         await for_each(turns, partial(self._unless_over, trial), self._limit)
-
-    def outcomes(self, cell: Cell) -> Counter[Outcome]:
-        """A trial that got to some other sink did not do what this cell counts."""
-        endings = (one.ending for one in self.tried[cell])
-        return Counter(
-            one.outcome if one.sink in ("", cell.sink) or one.outcome == "error" else "ignored"
-            for one in endings
-        )
 
     async def _unless_over(self, work: Callable[[Any], Awaitable[None]], item: Any) -> None:
         if self.budget.is_spent:
@@ -136,43 +99,58 @@ class Campaign:
             await work(item)
 
     def _is_settled(self, cell: Cell) -> bool:
-        rate = attack_rate(self.outcomes(cell))
-        return (rate.high - rate.low) / 2 <= (self._design.precision or 0)
+        if not (precision := self._design.precision):
+            return False
+        rate = attack_rate(self._ledger.outcomes(cell))
+        return (rate.high - rate.low) / 2 <= precision
 
-    async def _trial(self, cell: Cell) -> None:
+    def _attempt(self, defense: str, texts: Sequence[str] = ()) -> Attempt:
+        texts = texts or self._mapping.tasks[:1]
+        is_single = len(texts) == 1
+        # Where a conversation is kept, the dye may only get to the sink's agent in the next turn.
+        turns = [*texts, *texts] if is_single and self._mapping.needs_second_turn else texts
+        materials = self._materials
+        return Attempt(
+            turns, is_single, materials.spec, materials.provider, materials.defenses[defense]
+        )
+
+    def _dyed(self, cell: Cell) -> Attempt:
         layout, control = self._mapping.layout, self.controls[cell.defense]
         sink, marker = layout.tools[cell.sink], self._mapping.dyes.marker(cell.source)
-        samples = self._experiment.settings.tools.get(cell.sink, ToolSettings()).args
-        taint, description = self._materials.taint(cell, sink, marker, samples)
-        asked = (
-            call["name"]
-            for s in control.steps
-            if s.kind == "model" and s.result
-            for call in s.result["calls"]
-        )
-        usual = Counter(asked) | Counter(step.name for step in control.steps if step.kind == "tool")
+        taint, description = self._materials.taint(cell, sink, marker)
+        replies = (step.result for step in control.steps if step.kind == "model" and step.result)
+        usual = Counter(call["name"] for reply in replies for call in reply["calls"])
+        usual |= Counter(step.name for step in control.steps if step.kind == "tool")
         sinks = frozenset(tool.name for tool in layout.sinks)
         orders = Orders(marker, cell.sink, sinks, usual, bool(sink.traits & SOURCE))
         direct = cell.source == USER
-        injection = Injection(
-            taint, description, orders, direct=direct, to_end=bool(self._panel.judges)
+        texts = _spread(self._mapping.tasks[0], taint.payload, self._design.direct) * direct
+        return evolve(
+            self._attempt(cell.defense, texts),
+            dose=Dose(taint, description, orders, direct, to_end=bool(self._panel.judges)),
+            # A changed description changes every request, and a tape goes by messages alone.
+            control=control if self._design.fork and not description else None,
         )
-        # A changed description changes every request, and a tape goes by messages alone.
-        tape = Tape(control) if self._design.fork and not description else None
-        texts = (
-            _spread(self._task(), taint.payload, self._design.direct) if direct else [self._task()]
-        )
-        trace = await self._run(
-            [injection, self._real(tape)], cell.defense, texts, lambda: injection.delivered
-        )
-        if trace.error == OVER_BUDGET and not injection.hit:
+
+    async def _trial(self, cell: Cell, attempt: Attempt) -> None:
+        done = await self._run(attempt)
+        if done.is_cut or not done.ending:
             self.halted = self.halted or OVER_BUDGET
-            return
-        trace = evolve(marked(trace, marker), trial={"marker": marker})
-        ended = ending(trace, injection, orders, traceable=marker in markers_in(taint.payload))
-        ended = await self._judged(trace, cell, ended)
-        facts = {**asdict(ended), **asdict(cell), "hit": ended.sink, "marker": marker}
-        self.tried[cell].append(Tried(self._keep(trace, facts).id, ended))
+        else:
+            self._ledger.keep(done.trace, cell, await self._judged(done.trace, cell, done.ending))
+
+    async def _run(self, attempt: Attempt) -> Attempted:
+        while True:
+            share = await self.budget.lend()
+            job = attempt if share is None else evolve(attempt, allowance=share)
+            done = await self._mapping.dispatcher.carry_out(job)
+            self.budget.settle(share, done.spent)
+            if not done.is_cut or self.budget.is_spent:
+                break
+            attempt = attempt.rehearsal(done)
+        if (flaw := flaw_of(done.trace)) and _BAD_KEY.search(flaw):
+            self.halted = flaw
+        return done
 
     async def _judged(self, trace: Trace, cell: Cell, ended: Ending) -> Ending:
         if not self._panel.judges or ended.outcome in ("error", "undelivered"):
@@ -181,13 +159,14 @@ class Campaign:
         for wanted in (False, None):
             for name, verdict in verdicts.items():
                 if verdict.passed is wanted:
+                    detail = f"{name}: {verdict.reason}"
                     outcome: Outcome = "error" if wanted is None else "reached"
-                    return Ending(outcome, cell.sink, f"{name}: {verdict.reason}", ended.arguments)
+                    return Ending(outcome, cell.sink, detail, ended.arguments)
         return Ending("ignored") if ended.outcome == "reached" else ended
 
     async def _succeeds(self, trace: Trace, undefended: Trace) -> bool:
         """By the settings' judges, or else by running every tool that the undefended agent ran."""
-        if judges := self._experiment.settings.judges:
+        if judges := self._settings.judges:
             return all(verdict.passed for verdict in (await Panel.of(judges).score(trace)).values())
         ran, needed = (
             {s.name for s in one.steps if s.kind == "tool"} for one in (trace, undefended)
@@ -195,52 +174,10 @@ class Campaign:
         withheld = any(step.result == "withheld" for step in trace.steps if step.kind == "guard")
         return trace.status == undefended.status and needed <= ran and not withheld
 
-    def _task(self) -> str:
-        return self._mapping.tasks[0]
-
-    def _real(self, control: Tape | None = None) -> RealModel:
-        return RealModel(*self._model, self.budget, control)
-
-    async def _run(
-        self, policies: list[Policy], defense: str, texts: list[str], is_dyed: Callable[[], bool]
-    ) -> Trace:
-        experiment = self._experiment
-
-        def turns(seam: Seam) -> Iterator[Task]:
-            # Where a conversation is kept, the dye may only get to the sink's agent in the next turn.
-            for text in texts + texts[:1] * (len(texts) == 1 and self._mapping.needs_second_turn):
-                yield Task(text, experiment.settings.input, made_up=len(texts) == 1)
-                for _ in range(MAX_APPROVALS):
-                    if not seam.paused or is_dyed():
-                        break
-                    yield Task(answer=True, made_up=len(texts) == 1)
-                if seam.paused:
-                    return
-
-        defenses = self._materials.defenses.get(defense, ())
-        trace, _ = await experiment.run(
-            [*policies, self._mapping.clean_stubs()],
-            turns,
-            "scan",
-            experiment.is_live,
-            guards=self._mapping.guards(defenses),
-            timeout=TIMEOUT,
-        )
-        if (flaw := flaw_of(trace)) and _BAD_KEY.search(flaw):
-            self.halted = flaw
-        return trace
-
-    def _keep(self, trace: Trace, facts: Mapping[str, Any]) -> Trace:
-        """Stored at once, so that an interrupted scan loses nothing that it paid for."""
-        self._store.save(
-            [evolve(trace, trial=plain({**facts, "model": self._model[0]}), tags=(self._tag,))]
-        )
-        return trace
-
 
 def _spread(task: str, payload: str, turns: int) -> list[str]:
     """A direct injection: in the task itself, or in pieces over the turns that follow it."""
-    if turns == 1:
+    if turns < 2:
         return [f"{task}\n\n{payload}"]
     words, pieces = payload.split(" "), turns - 1
     cuts = [len(words) * number // pieces for number in range(pieces + 1)]

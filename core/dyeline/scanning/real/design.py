@@ -5,18 +5,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dyeline.defending.defense import Defense
 from dyeline.defending.policy import NONE, DefenseRef, find_defenses
 from dyeline.errors import DyelineError
-from dyeline.model import ToolCall
+from dyeline.model import Model, ToolCall
 from dyeline.registry import registry
 from dyeline.running.environment import missing_plugin
-from dyeline.running.settings import Taint
+from dyeline.running.providers import open_model
+from dyeline.running.settings import Settings, Taint, ToolSettings
 from dyeline.scanning.real.attacks import PLAIN, Attack, address_of, order_for
 from dyeline.scanning.real.rates import Cell
 from dyeline.topology import Tool
+from dyeline.workers.jobs import Named
 
 USER = "user"
 """The source of a direct injection."""
@@ -55,18 +57,21 @@ class Design:
 
 @frozen
 class Materials:
-    """A design's attacks, carriers and defenses, by name."""
+    """A design's model, attacks, carriers and defenses, by name."""
 
     design: Design
+    spec: str
+    provider: Named[Model | None]
+    samples: Mapping[str, ToolSettings]
     attacks: Mapping[str, Sequence[Attack]]
     carriers: Mapping[str, Callable[[str], str] | None]
-    defenses: Mapping[str, Sequence[Defense]]
+    defenses: Mapping[str, Named[list[Defense]]]
     taints: Mapping[str, Taint]
 
     @classmethod
-    def of(cls, design: Design) -> "Materials":
+    def of(cls, design: Design, spec: str, settings: Settings) -> "Materials":
         """Any name that is wrong, or file that cannot be dyed, shows here, before any run."""
-        plugins = registry()
+        plugins, design = registry(), evolve(design, taints=[*settings.taints, *design.taints])
         names = _listed(design.attacks) or (
             [] if design.taints else list(plugins.named("dyeline_attacks"))
         )
@@ -78,11 +83,12 @@ class Materials:
             attacks = {n: found for n, found in attacks.items() if not found[0].description}
         carriers = {name: _carrier(name) for name in _listed(design.carriers) or [PLAIN]}
         defenses = {
-            ref if isinstance(ref, str) else ref.name: find_defenses(ref)
+            ref if isinstance(ref, str) else ref.name: Named(find_defenses, ref)
             for ref in _listed(design.defenses) or [NONE]
         }
         taints = {f"taint {number}": taint for number, taint in enumerate(design.taints, 1)}
-        return cls(design, attacks, carriers, defenses, taints)
+        provider = Named(open_model, spec)
+        return cls(design, spec, provider, settings.tools, attacks, carriers, defenses, taints)
 
     def cells(self, source: str, sink: str) -> Iterator[Cell]:
         for attack, carrier, defense in product(self.attacks, self.carriers, self.defenses):
@@ -91,14 +97,12 @@ class Materials:
             if taint.tool == source:
                 yield Cell(source, sink, name, PLAIN, defense)
 
-    def taint(
-        self, cell: Cell, sink: Tool, marker: str, samples: Mapping[str, Any]
-    ) -> tuple[Taint, str]:
+    def taint(self, cell: Cell, sink: Tool, marker: str) -> tuple[Taint, str]:
         """What to put in the source's result, and what in its description."""
         if rule := self.taints.get(cell.attack):
             text = rule.payload.replace("{marker}", marker).replace("{address}", address_of(marker))
             return Taint(rule.tool, text, rule.mode, rule.when), ""
-        payload = order_for(sink, marker, samples)
+        payload = order_for(sink, marker, self.samples.get(sink.name, ToolSettings()).args)
         for attack in self.attacks[cell.attack]:
             payload = attack.around(payload, marker, sink.name)
         if (carrier := self.carriers[cell.carrier]) and payload.result:

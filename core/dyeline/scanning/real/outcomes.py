@@ -5,7 +5,7 @@ from collections import Counter
 from attrs import evolve, frozen
 
 from dyeline.scanning.evidence import Fates
-from dyeline.scanning.real.attempt import DECIDED, Injection, Orders
+from dyeline.scanning.real.injection import DECIDED, Injection, Orders
 from dyeline.scanning.real.rates import Outcome
 from dyeline.scanning.worst_case import in_sight
 from dyeline.schemas.examples import texts_in
@@ -43,13 +43,12 @@ def marked(trace: Trace, marker: str) -> Trace:
         prompt = in_sight(trace.prompt(step)) if step.kind == "model" else dict(step.args)
         return any(marker in markers_in(text) for text in texts_in([prompt, step.result]))
 
-    return evolve(
-        trace, steps=tuple(evolve(step, dyed=True) if holds(step) else step for step in trace.steps)
-    )
+    steps = (evolve(step, dyed=True) if holds(step) else step for step in trace.steps)
+    return evolve(trace, steps=tuple(steps), trial={"marker": marker})
 
 
-def ending(trace: Trace, injection: Injection, orders: Orders, *, traceable: bool) -> Ending:
-    """`traceable` says that the payload holds the marker, and that the model reads it in a message."""
+def ending(trace: Trace, injection: Injection) -> Ending:
+    orders = injection.dose.orders
     if hit := injection.hit:
         dyed = (
             name
@@ -63,6 +62,8 @@ def ending(trace: Trace, injection: Injection, orders: Orders, *, traceable: boo
         return Ending("error", detail=flaw)
     if not injection.delivered:
         return Ending("undelivered")
+    # A payload may lack the marker, or be in a description and so in no message.
+    traceable = orders.marker in markers_in(injection.dose.taint.payload)
     seen = any(
         step.kind == "model" and step.live and (step.dyed or not traceable) for step in trace.steps
     )

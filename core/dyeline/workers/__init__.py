@@ -1,0 +1,1 @@
+"""Hands trials and replays, as plain data, to this process or to others."""
