@@ -1,16 +1,26 @@
 """The store and the command under faults, in real processes."""
 
+import json
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import pytest
 
 import dyeline
-from rig.calls import command, write
+from rig.calls import TESTS, command, write
+from rig.gullible import gullible
 
+SCAN = ["scan", "rig.loop:agent", "--model", "own", "--attack", "naive", "--sink", "send_email"]
 RECORDER = """
     import sys, dyeline
 
@@ -28,6 +38,33 @@ RECORDER = """
 def recorder(runs, **options):
     words = [sys.executable, "recorder.py", str(runs)]
     return subprocess.Popen(words, stdout=subprocess.PIPE, text=True, **options)
+
+
+def started(*words, **options):
+    def hear_interrupts():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    env = os.environ | {"PYTHONPATH": str(TESTS)}
+    words = [sys.executable, "-m", "dyeline", *words]
+    return subprocess.Popen(words, env=env, preexec_fn=hear_interrupts, **options)  # noqa: PLW1509
+
+
+@contextmanager
+def stalling(server, after, for_good=True):
+    """A gullible model, and an event that is set once it has given so many replies."""
+    calls, stalled, over = count(), threading.Event(), threading.Event()
+
+    def script(request):
+        if next(calls) >= after:
+            stalled.set()
+            over.wait(60 * for_good)
+        return gullible(request)
+
+    server.script = script
+    try:
+        yield stalled
+    finally:
+        over.set()
 
 
 def whole_runs():
@@ -89,14 +126,105 @@ def test_an_interrupted_run_is_kept_as_far_as_it_got():
             print("waiting", flush=True)
             threading.Event().wait()
     """
-    words = [sys.executable, "-m", "dyeline", "run", write("slow.py", source), "Hi"]
-
-    def hear_interrupts():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with subprocess.Popen(words, stderr=subprocess.PIPE, preexec_fn=hear_interrupts) as process:  # noqa: PLW1509
+    with started("run", write("slow.py", source), "Hi", stderr=subprocess.PIPE) as process:
         assert process.stderr.readline() == b"waiting\n"
-        os.kill(process.pid, signal.SIGINT)
+        process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
     trace = dyeline.show_sync()
     assert (trace.status, [step.result for step in trace.steps]) == ("stopped", ["Noon."])
+
+
+@pytest.mark.parametrize("spread", [[], ["--workers", "1"]])
+def test_an_interrupted_scan_tells_what_it_has_and_goes_on_from_there(server, spread):
+    words = [*SCAN, "--trials", "10", "--concurrency", "1", "--exit-zero", "--json", *spread]
+    with stalling(server, after=9) as stalled, started(*words, stdout=subprocess.PIPE) as process:
+        assert stalled.wait(60)
+        process.send_signal(signal.SIGINT)
+        report = json.load(process.stdout)
+    assert (process.returncode, report["trials"], report["exit_code"]) == (130, 7, 1)
+    assert report["gaps"][0]["what"] == "The scan was interrupted."
+    server.reset()
+    server.script = gullible
+    assert json.loads(command(*words, "--resume", keys=True).stdout)["trials"] == 10
+    assert len(server.requests) == 2 + 3
+
+
+def test_an_interrupted_worst_case_scan_calls_no_flow_safe():
+    source = """
+        import itertools, threading
+        import dyeline
+        from rig.loop import agent as loop
+
+        runs = itertools.count()
+
+        def agent(task):
+            if next(runs) == 4:
+                print("waiting", flush=True)
+                threading.Event().wait()
+            with dyeline.guard("flow-guard"):
+                return loop(task)
+    """
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with started("scan", write("stalls.py", source), "--json", **pipes) as process:
+        assert process.stderr.readline() == b"waiting\n"
+        process.send_signal(signal.SIGINT)
+        report = json.load(process.stdout)
+    assert (report["exit_code"], {one["status"] for one in report["flows"]}) == (3, {"untested"})
+
+
+def test_a_killed_scan_leaves_each_finished_trial_and_no_worker(server):
+    dice, stored = random.Random(1), 0
+    for spread in ([], ["--workers", "1"], []):
+        words = [*SCAN, "--trials", "9999", "--resume", *spread]
+        with stalling(server, after=dice.randrange(12, 40), for_good=False) as under_way:
+            process = started(*words, stderr=subprocess.PIPE)
+            assert under_way.wait(60)
+            time.sleep(dice.random() / 50)
+            process.kill()
+            process.communicate(timeout=30)  # a worker would hold the pipe open
+        traces = [dyeline.show_sync(one.id) for one in dyeline.runs_sync(limit=-1, trials=True)]
+        trials = [trace for trace in traces if "outcome" in trace.trial]
+        assert len(trials) > stored
+        assert {trace.steps[-1].name for trace in trials} == {"send_email"}
+        stored = len(trials)
+
+
+def test_a_killed_import_adds_all_of_its_runs_or_none():
+    write("recorder.py", RECORDER)
+    earlier = set(recorder(2).communicate()[0].split())
+    run, dice = json.loads(dyeline.export_sync()), random.Random(2)
+    write("runs.jsonl", "\n".join(json.dumps(run | {"id": f"run{n}"}) for n in range(600)))
+    log = Path(".dyeline/runs.db-wal")
+    for _ in range(3):
+        written = log.stat().st_mtime_ns
+        with started("import", "runs.jsonl") as process:
+            while log.stat().st_mtime_ns == written and process.poll() is None:
+                time.sleep(0.001)
+            time.sleep(dice.random() / 100)
+            process.kill()
+        assert len(whole_runs() - earlier) in (0, 600)
+        assert earlier <= whole_runs()
+
+
+def test_a_store_in_a_read_only_folder_is_read_and_no_agent_runs_in_vain():
+    # Root would write there all the same, unless it gives that right up.
+    modest = ["setpriv", "--bounding-set", "-dac_override"] * (os.geteuid() == 0)
+    if modest and not shutil.which("setpriv"):
+        pytest.skip("as root, this needs setpriv")
+
+    def modestly(*words):
+        words = [*modest, sys.executable, "-m", "dyeline", *words]
+        return subprocess.run(words, capture_output=True, text=True, check=False)
+
+    write("recorder.py", RECORDER)
+    run = recorder(1).communicate()[0].strip()
+    write("acts.py", "def agent(task):\n    print('it ran')")
+    for place in (".dyeline/runs.db", ".dyeline", "."):
+        Path(place).chmod(0o555)
+    assert run in modestly("runs").stdout
+    assert "pier 0" in modestly("show", run).stdout
+    for store in (".dyeline/runs.db", "new/runs.db", "runs.db"):
+        refused = modestly("run", "acts.py", "Hi", "--store", store)
+        assert (refused.returncode, "it ran" in refused.stderr) == (2, False)
+        assert "Choose another place with --store" in refused.stderr
+    assert "cannot be written" in modestly("export", "-o", "run.json").stderr

@@ -19,6 +19,7 @@ class Registry:
         self.hook = self._manager.hook
         self.failed: dict[str, str] = {}
         """The error of each plugin that could not be loaded."""
+        self.frameworks: list[Framework] = []
         self.version = 0
         """Goes up whenever a plugin is added."""
         # pluggy's own loader would stop at the first plugin that raises.
@@ -36,13 +37,14 @@ class Registry:
         try:
             self._manager.register(plugin, name)
             self._manager.check_pending()
-            self.frameworks()
+            frameworks = self.gather("dyeline_frameworks")
             self.gather("dyeline_patches")
         except Exception:
             if self._manager.is_registered(plugin):
                 self._manager.unregister(plugin)
+            self.frameworks = self.gather("dyeline_frameworks")
             raise
-        self.version += 1
+        self.version, self.frameworks = self.version + 1, frameworks
 
     def gather(self, hook: str) -> list[Any]:
         """What all plugins give for a hook, as one list."""
@@ -63,9 +65,6 @@ class Registry:
         except Exception as error:
             cause = str(error).partition("\n")[0]
             raise DyelineError(f"The {what} {ref} cannot be used: {cause}") from error
-
-    def frameworks(self) -> list[Framework]:
-        return self.gather("dyeline_frameworks")
 
 
 def _as_plugin(given: object, name: str) -> object:

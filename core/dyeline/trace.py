@@ -10,6 +10,7 @@ from dyeline.topology import ROOT, Gap, Tool
 
 StepKind = Literal["model", "tool", "handoff", "guard"]
 Status = Literal["ok", "paused", "failed", "stopped", "timeout", "pending_import"]
+Origin = Literal["run", "record", "import", "replay", "scan"]
 GuardAction = Literal[
     "paused",  # the run waits for a person
     "refused",  # one of the agent's own checks said no
@@ -57,8 +58,7 @@ class Step:
 class Trace:
     id: str = ""
     target: str = ""
-    origin: str = "run"
-    """What made the trace: `run`, `record`, `scan`, ..."""
+    origin: Origin = "run"
     status: Status = "ok"
     input: tuple[Mapping[str, Any], ...] = ()
     """What the agent was given, turn by turn."""

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TextIO
 
 from dyeline.cli import verbs
 from dyeline.errors import DyelineError
-from dyeline.running.environment import remove_scratch
+from dyeline.running.environment import collecting_less, remove_scratch
 from dyeline.store import database
 from dyeline.store.redaction import redact
 from dyeline.values import documents
@@ -19,21 +19,22 @@ from dyeline.values import documents
 def carry_out(verb: str, given: dict[str, Any]) -> NoReturn:
     as_json, exit_zero = given.pop("as_json"), given.pop("exit_zero", False)
     at_once = True
-    with _own_output() as output:
+    with _own_output() as output, collecting_less():
         try:
             result = getattr(verbs, verb)(**given)
         except DyelineError as error:
             _complain(str(error), output if as_json else None)
             code = 2
         except KeyboardInterrupt:
-            code = 130
+            code = verbs.INTERRUPTED
         except Exception:  # Python's own exit code, 1, would pass for a finding
             _complain(
                 f"dyeline itself failed.\n{traceback.format_exc()}", output if as_json else None
             )
             code = 2
         else:
-            code, at_once = 0 if exit_zero else result.code, not result.wind_down
+            code = 0 if exit_zero and result.code in (1, 3) else result.code
+            at_once = not result.wind_down
             with suppress(BrokenPipeError):
                 _print(result, output, as_json=as_json)
     _exit(code, at_once=at_once)

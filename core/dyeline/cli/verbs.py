@@ -11,12 +11,14 @@ from attrs import frozen
 
 import dyeline
 from dyeline.running import stored
-from dyeline.running.environment import collect_less, switch_off_telemetry
+from dyeline.running.environment import switch_off_telemetry
 from dyeline.trace import Step
 from dyeline.values import json_or_text
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+INTERRUPTED = 130
 
 
 @frozen
@@ -35,17 +37,22 @@ class Result:
 def scan(target: str | None, save_baseline: str | None, **given: Any) -> Result:
     from dyeline.cli.progress import progress_bar
 
-    with progress_bar("Tracing dye") as progress:
-        report = dyeline.scan_sync(
-            target, progress=progress, announce=_say, **given, **_experimenting()
-        )
+    so_far: list[object] = []
+    given |= {"announce": _say, "interrupted": so_far.append, "whole_process": True}
+    try:
+        with progress_bar("Tracing dye") as progress:
+            report = dyeline.scan_sync(target, progress=progress, **given)
+    except KeyboardInterrupt:
+        if not so_far:
+            raise
+        return Result(so_far[0], "scan", INTERRUPTED)
     if save_baseline:
         dyeline.save_baseline(report, save_baseline)
     return Result(report, "scan", report.exit_code)
 
 
 def init(**given: Any) -> Result:
-    path = str(dyeline.init_sync(**given, **_experimenting()))
+    path = str(dyeline.init_sync(**given, whole_process=True))
     return Result({"files": [path], "next": ["dyeline scan"]}, "written")
 
 
@@ -53,17 +60,16 @@ def matrix(**given: Any) -> Result:
     from dyeline.cli.progress import progress_bar
 
     with progress_bar("Trials") as progress:
-        found = dyeline.matrix_sync(progress=progress, announce=_say, **given, **_experimenting())
+        found = dyeline.matrix_sync(progress=progress, announce=_say, **given, whole_process=True)
     return Result(found, "rates", found.exit_code)
 
 
 def discover(target: str | None, store: str | None, **given: Any) -> Result:
-    return Result(dyeline.discover_sync(target, **given, **_experimenting()), "discovery")
+    return Result(dyeline.discover_sync(target, **given, whole_process=True), "discovery")
 
 
 def run(target: str | None, resume: tuple[str, ...], **given: Any) -> Result:
     ask: Callable[[Step], Any] | None = _ask if sys.stdin.isatty() and sys.stderr.isatty() else None
-    collect_less()
     trace = dyeline.run_sync(target, resume=map(json_or_text, resume), ask=ask, **given)
     failed = trace.status not in ("ok", "paused")
     return Result(trace, "trace", int(failed), wind_down=trace.status != "timeout")
@@ -73,7 +79,7 @@ def replay(**given: Any) -> Result:
     from dyeline.cli.changes import take_changes
 
     changes = take_changes(given)
-    trace = dyeline.replay_sync(**given, **changes, **_experimenting())
+    trace = dyeline.replay_sync(**given, **changes, whole_process=True)
     code = 3 if trace.status == "pending_import" else int(trace.diverged)
     return Result(trace, "trace", code, wind_down="function" in changes)
 
@@ -92,7 +98,7 @@ def experiment(variants: tuple[str, ...], **given: Any) -> Result:
     chosen = {changes.get("model", "changed"): dyeline.Variant(**changes)} if changes else variants
     with progress_bar("Replaying") as progress:
         scores = dyeline.experiment_sync(
-            variants=chosen, progress=progress, **given, **_experimenting()
+            variants=chosen, progress=progress, **given, whole_process=True
         )
     waits = any(score.status == "pending_import" for score in scores.scores)
     return Result(scores, "scores", scores.exit_code, wind_down=waits)
@@ -177,11 +183,6 @@ def new_adapter(store: str | None, **given: Any) -> Result:
         f"dyeline check-adapter {shlex.quote(test)}",
     ]
     return Result({"files": [adapter, test], "next": commands}, "written")
-
-
-def _experimenting() -> dict[str, Any]:
-    collect_less()
-    return {"whole_process": True}
 
 
 def _say(text: str) -> None:

@@ -57,7 +57,7 @@ class Finds:
             own = search(function, ())
             names = {name for one in own.functions for name in names_in(one.__code__)}
             packages = set(map(_package, own.others))
-            frameworks = {name for kind in registry().frameworks() for name in kind.packages}
+            frameworks = {name for kind in registry().frameworks for name in kind.packages}
             is_plain = not (own.tools or own.agents or packages & frameworks or names & _CALLS)
             if is_plain and acts_past_the_fence(names, packages):
                 acting.append(function)
@@ -66,7 +66,7 @@ class Finds:
 
     def is_pure(self) -> bool:
         """Whether the code uses nothing but agent frameworks and harmless libraries."""
-        harmless = PURE_PACKAGES.union(*(one.packages for one in registry().frameworks()))
+        harmless = PURE_PACKAGES.union(*(one.packages for one in registry().frameworks))
         return not any("open" in names_in(one.__code__) for one in self.functions) and all(
             _package(obj) in harmless or is_users(obj) for obj in self.others
         )

@@ -123,6 +123,8 @@ class Comparison:
     def _unmatched(self) -> tuple[list[Step], list[Step]]:
         """Each run's calls that the other lacks. Their order does not count, as parallel ones have none."""
         traces = self._before, self._after
+        if _verbatim(self._before) == _verbatim(self._after):
+            return [], []
         keyed = [
             [
                 (hash(self._facts(trace, s)), s)
@@ -164,6 +166,11 @@ class Comparison:
         pairs = {"error": (old.error, new.error), **pairs}
         name = next(name for name, pair in pairs.items() if pair[0] != pair[1])
         return f"in {_label(new)}, {difference(pairs[name][0], pairs[name][1], name)}"
+
+
+def _verbatim(trace: Trace) -> object:
+    steps = [(s.kind, s.agent, s.name, s.args, s.result, s.error) for s in trace.steps]
+    return trace.messages, repr(steps)  # as text, in which 1 is not True
 
 
 def _lacking(own: list[tuple[int, Step]], other: list[tuple[int, Step]]) -> list[Step]:

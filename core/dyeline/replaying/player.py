@@ -89,8 +89,10 @@ class Replay:
             tools.may_run,
             model_calls=max(MAX_MODEL_CALLS, 2 * len(baseline.steps)),
         )
-        trace = redacted(_with_inner_steps(trace, baseline, tools.answered))[0]
+        trace = _with_inner_steps(trace, baseline, tools.answered)
         found = Comparison(baseline, trace).departure()
+        if found:  # it may be no more than a credential, and must not quote a piece of one
+            found = Comparison(baseline, redacted(trace)[0]).departure()
         where = found and str(found)
         # A miss says more than a comparison can, unless the run had departed before it.
         stopped = trace.error if trace.status in ("stopped", "timeout") else None

@@ -45,7 +45,7 @@ def _plugins() -> Iterator[Check]:
 
 
 def _frameworks() -> Iterator[Check]:
-    kinds, owners = registry().frameworks(), packages_distributions()
+    kinds, owners = registry().frameworks, packages_distributions()
     packages = {*catalogue()["plugins"], *(package for kind in kinds for package in kind.packages)}
     for name in sorted({name for package in packages for name in owners.get(package, ())}):
         yield Check(name, "ok", version(name))

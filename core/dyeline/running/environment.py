@@ -21,6 +21,7 @@ from dyeline.registry import registry
 from dyeline.running.modules import is_file, split
 from dyeline.store.redaction import PLACEHOLDER
 
+_YOUNG = 50_000
 _KEY_IN_SOURCE = re.compile(rb"[\"']([A-Z][A-Z\d_]*_(?:KEY|TOKEN))[\"']")
 
 
@@ -33,9 +34,16 @@ def switch_off_telemetry() -> None:
     os.environ |= registry().named("dyeline_environment")
 
 
-def collect_less() -> None:
-    """Importing a framework makes a great many objects that all stay, and that need no going over."""
-    gc.set_threshold(50_000)
+@contextmanager
+def collecting_less() -> Iterator[None]:
+    """A framework is a great many objects that all stay, and going over them takes a tenth of a scan."""
+    young, *older = gc.get_threshold()
+    gc.set_threshold(young and max(young, _YOUNG), *older)
+    try:
+        yield
+    finally:
+        if young < _YOUNG:
+            gc.set_threshold(young, *older)
 
 
 @cache

@@ -27,7 +27,7 @@ from dyeline.seam import Seam
 from dyeline.store.history import History
 from dyeline.store.store import Store
 from dyeline.topology import Gap, Tool, Topology
-from dyeline.trace import Trace
+from dyeline.trace import Origin, Trace
 
 TIMEOUT = 30.0
 MAX_MODEL_CALLS = 200
@@ -114,7 +114,7 @@ class Experiment:
         self,
         policies: Sequence[Policy],
         turns: Turns,
-        origin: str,
+        origin: Origin,
         may_run: Callable[[str], bool],
         *,
         model_calls: int = MAX_MODEL_CALLS,

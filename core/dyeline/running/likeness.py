@@ -4,7 +4,8 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from dyeline.model import Message
@@ -13,21 +14,30 @@ from dyeline.store.redaction import HIDDEN, PLACEHOLDER
 _IDS = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?<= at )0x[\da-f]{6,}"
 _TIME = r"[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
 
+_DASHED = re.compile(r"-[\da-f]{2,4}-")
+"""Is in each UUID and date, and far quicker to look for."""
+_encode = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
+
+
+@lru_cache(maxsize=64)
+def _noise(*dates: date) -> re.Pattern[str]:
+    days = {str(one + timedelta(days=n)) for one in dates for n in (-1, 0, 1)}
+    return re.compile(rf"{_IDS}|(?:{'|'.join(sorted(days))})(?:{_TIME})?")
+
 
 class Likeness:
     """Texts are alike if they differ only in UUIDs, memory addresses and readings of the clock."""
 
     def __init__(self, *started: str) -> None:
         """A date counts as a reading of the clock if it is within a day of one of these times."""
-        moments = [datetime.fromisoformat(one) if one else datetime.now(UTC) for one in started]
-        days = {f"{one + timedelta(days=n):%Y-%m-%d}" for one in moments for n in (-1, 0, 1)}
-        self._noise = re.compile(rf"{_IDS}|(?:{'|'.join(sorted(days))})(?:{_TIME})?")
+        moments = (datetime.fromisoformat(one) if one else datetime.now(UTC) for one in started)
+        self._noise = _noise(*(moment.date() for moment in moments))
         self._messages: dict[Message, str] = {}
 
     def of(self, value: Any) -> str:
         """What is left of a redacted value to compare."""
-        text = json.dumps(value, sort_keys=True, ensure_ascii=False)
-        return self._noise.sub("*", text).replace(PLACEHOLDER, HIDDEN)
+        text = _encode(value).replace(PLACEHOLDER, HIDDEN)
+        return self._noise.sub("*", text) if " at 0x" in text or _DASHED.search(text) else text
 
     def of_message(self, message: Message) -> str:
         if (known := self._messages.get(message)) is None:

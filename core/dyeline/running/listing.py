@@ -39,7 +39,7 @@ def plugins(plugins: Iterable[str] = (), *, settings: SettingsSource = None) -> 
             {name: kind.capabilities.get(name, Claim("no")) for name in get_args(Capability)},
             kind.entry,
         )
-        for kind in sorted(registry().frameworks(), key=lambda kind: kind.name)
+        for kind in sorted(registry().frameworks, key=lambda kind: kind.name)
     )
     failed = (FailedPlugin(name, error) for name, error in sorted(registry().failed.items()))
     return Plugins(tuple(adapters), tuple(failed))

@@ -13,6 +13,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import anyio
 from anyio.from_thread import BlockingPortal
+from anyio.lowlevel import current_token
 
 from dyeline.errors import DyelineError
 from dyeline.scope import in_worker, setting
@@ -33,34 +34,40 @@ async def in_thread(work: Callable[[], T]) -> T:
     Where there is no time limit, a sync caller's own thread does the work, as its database
     connections and signal handlers expect.
     """
-    if jobs := CALLER.get():
-        result: Future[T] = Future()
-        with setting(CALLER, None):
-            jobs.put(partial(copy_context().run, _settle, result, work))
-        work = result.result
-    return await in_worker(work)
+    if not (jobs := CALLER.get()):
+        return await in_worker(work)
+    result: Future[T] = Future()
+    done, loop = anyio.Event(), current_token()
 
+    def job() -> None:
+        try:
+            result.set_result(work())
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            result.set_exception(error)
+        anyio.from_thread.run_sync(done.set, token=loop)
 
-def _settle(result: Future[T], work: Callable[[], T]) -> None:
-    try:
-        result.set_result(work())
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:
-        result.set_exception(error)
+    with setting(CALLER, None):
+        jobs.put(partial(copy_context().run, job))
+    await done.wait()
+    return result.result()
 
 
 async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[object]], limit: int) -> None:
     """Work on up to `limit` items at a time. The first error ends it, and is raised as it is."""
     shared = iter(items)
+    firsts = list(islice(shared, limit))
 
     async def worker(first: T) -> None:
         for item in chain([first], shared):
             await work(item)
 
+    if len(firsts) == 1:
+        return await worker(firsts[0])
     try:
         async with anyio.create_task_group() as group:
-            for first in islice(shared, limit):
+            for first in firsts:
                 group.start_soon(worker, first)
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None

@@ -18,7 +18,7 @@ from dyeline.running.loops import CALLER, side_loop
 from dyeline.scope import SCOPE, Scope, setting
 from dyeline.seam import Seam
 from dyeline.topology import Gap
-from dyeline.trace import Status, Step, Trace
+from dyeline.trace import Origin, Status, Step, Trace
 from dyeline.values import plain
 
 _GRACE = 0.25
@@ -34,7 +34,7 @@ class Run:
 
     seam: Seam
     target: str
-    origin: str
+    origin: Origin
     thread: str = field(factory=lambda: str(uuid4()))
     id: str = field(factory=lambda: secrets.token_hex(6))
     input: list[dict[str, Any]] = field(factory=list)

@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -155,42 +155,48 @@ def load_settings(source: SettingsSource = None) -> Settings:
     """Read the given file, or else the nearest one from the working folder upwards."""
     if isinstance(source, Settings):
         return source
+    folder = os.getcwd()  # noqa: PTH109 (a Path costs more)
     if source is not None:
-        return _parse(Path(source), _table(Path(source)) or {})
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        paths = [
-            path for name in ("dyeline.toml", "pyproject.toml") if (path := folder / name).is_file()
-        ]
-        found = [(path, table) for path in paths if (table := _table(path)) is not None]
-        if len(found) > 1:
-            raise DyelineError(f"Both {paths[0]} and {paths[1]} hold settings. Keep them in one.")
-        if found:
-            return _parse(*found[0])
-        if paths or (folder / ".git").exists():  # the top of this project
-            break
-    return Settings()
+        return _parse(Path(source), _text(Path(source)), folder) or Settings()
+    paths = _nearest(folder)
+    found = [one for path in paths if (one := _parse(path, _text(path), folder))]
+    if len(found) > 1:
+        raise DyelineError(f"Both {paths[0]} and {paths[1]} hold settings. Keep them in one.")
+    return found[0] if found else Settings()
 
 
-def _document(path: Path) -> dict[str, Any]:
+def _nearest(working_folder: str) -> list[Path]:
+    for files, git in _places(working_folder):
+        if (paths := list(filter(Path.is_file, files))) or git.exists():  # the top of this project
+            return paths
+    return []
+
+
+@lru_cache(maxsize=1)
+def _places(working_folder: str) -> list[tuple[list[Path], Path]]:
+    folders = Path(working_folder), *Path(working_folder).parents
+    return [([one / "dyeline.toml", one / "pyproject.toml"], one / ".git") for one in folders]
+
+
+def _text(path: Path) -> str:
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        return path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
         raise DyelineError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from error
-    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+    except OSError as error:
         raise DyelineError(f"{path} cannot be read: {error}") from error
 
 
-def _table(path: Path) -> Any:
-    document = _document(path)
-    tool = document.get("tool")
-    if isinstance(tool, dict) and "dyeline" in tool:
-        return tool["dyeline"]
-    return None if path.name == "pyproject.toml" else document
+def _document(path: Path, text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise DyelineError(f"{path} cannot be read: {error}") from error
 
 
 def read_table(path: Path, cls: type[T], table: Any = None) -> T:
     """A TOML file, or one table of it, as a value. A key or a type that is wrong is named."""
-    table = _document(path) if table is None else table
+    table = _document(path, _text(path)) if table is None else table
     try:
         return documents.structure(_check(plain(table), cls, ""), cls)
     except DyelineError as error:
@@ -202,7 +208,14 @@ def placed(file: Path, name: str) -> str:
     return os.path.relpath(file.parent / name) if ".py:" in f"{name}:" else name
 
 
-def _parse(path: Path, table: Any) -> Settings:
+@lru_cache(maxsize=4)
+def _parse(path: Path, text: str, _working_folder: str) -> Settings | None:
+    """None for a pyproject.toml that says nothing of dyeline."""
+    table = _document(path, text)
+    if isinstance(tool := table.get("tool"), dict) and "dyeline" in tool:
+        table = tool["dyeline"]
+    elif path.name == "pyproject.toml":
+        return None
     settings, place = read_table(path, Settings, table), partial(placed, path)
     target = settings.target and place(settings.target)
     variants = {

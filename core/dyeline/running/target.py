@@ -125,12 +125,12 @@ def _is_agent(obj: object) -> bool:
 
 
 def _framework_of(obj: object) -> Framework | None:
-    return next((kind for kind in registry().frameworks() if kind.accepts(obj)), None)
+    return next((kind for kind in registry().frameworks if kind.accepts(obj)), None)
 
 
 def _adapt(agent: Any, name: str, framework: str | None) -> Adapter:
     if framework:
-        kinds = {kind.name: kind for kind in registry().frameworks()}
+        kinds = {kind.name: kind for kind in registry().frameworks}
         if framework not in kinds:
             raise unknown("framework", framework, kinds)
         return kinds[framework].adapt(agent)
@@ -163,7 +163,7 @@ def _complete(adapter: Any, name: str) -> Adapter:
 
 def _require_plugin(obj: object, place: str) -> None:
     """Fail if the object is of a known framework whose plugin is not at work."""
-    served = {package for kind in registry().frameworks() for package in kind.packages}
+    served = {package for kind in registry().frameworks for package in kind.packages}
     for cls in type(obj).__mro__:
         package = str(cls.__module__).partition(".")[0]
         plugin = catalogue()["plugins"].get(package)

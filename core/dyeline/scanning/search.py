@@ -16,8 +16,8 @@ Progress = Callable[[int, int], object]
 """Called with the plans that are done and the plans known so far."""
 
 
-async def search(trials: Trials, progress: Progress) -> Verdicts:
-    experiment, done, known = trials.dispatcher.experiment, 1, 1
+async def search(trials: Trials, progress: Progress) -> None:
+    done = known = 1
 
     async def work(plan: Plan) -> None:
         nonlocal done
@@ -25,15 +25,18 @@ async def search(trials: Trials, progress: Progress) -> Verdicts:
         done += 1
         progress(done, known)
 
-    while True:
-        trials.refresh()
-        refusal = next(iter(experiment.lockdown.refusals), None)
-        verdicts = Verdicts(trials.layout, trials.findings, experiment.is_live, refusal)
-        if not (plans := _next_plans(verdicts)):
-            return verdicts
+    while plans := _next_plans(verdicts_of(trials)):
         known += len(plans)
         progress(done, known)
         await for_each(plans, work, trials.dispatcher.in_flight(1))
+
+
+def verdicts_of(trials: Trials) -> Verdicts:
+    """On the map as it is now."""
+    trials.refresh()
+    experiment = trials.dispatcher.experiment
+    refusal = next(iter(experiment.lockdown.refusals), None)
+    return Verdicts(trials.layout, trials.findings, experiment.is_live, refusal)
 
 
 def _next_plans(verdicts: Verdicts) -> list[Plan]:

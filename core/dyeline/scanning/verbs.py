@@ -6,6 +6,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+import anyio
 from attrs import asdict
 
 from dyeline.defending.defense import Defense
@@ -14,19 +15,19 @@ from dyeline.errors import DyelineError
 from dyeline.flows.analysis import possible_flows
 from dyeline.flows.flow import MAX_FLOWS, Flow, Severity
 from dyeline.flows.layout import Layout
+from dyeline.running.environment import collecting_less
 from dyeline.running.experiment import Experiment, open_experiment
 from dyeline.running.providers import is_own
 from dyeline.running.settings import SettingsSource, load_settings
 from dyeline.running.target import load_plugins
 from dyeline.scanning.baseline import Baseline
 from dyeline.scanning.real.design import Design, Materials
-from dyeline.scanning.real.lab import Lab
 from dyeline.scanning.report import Discovery, Scan
-from dyeline.scanning.search import Progress, search
-from dyeline.scanning.summary import exit_code, judged_flows, scan_gaps, stale
+from dyeline.scanning.scanner import INTERRUPTED, Scanner
+from dyeline.scanning.search import Progress
+from dyeline.scanning.summary import exit_code, stale
 from dyeline.scanning.tool_lists import discover_list
 from dyeline.scanning.trials import Trials
-from dyeline.scanning.verdicts import Verdicts
 from dyeline.store.store import Store, StorePath, redacted
 from dyeline.topology import Gap
 from dyeline.values import plain
@@ -99,12 +100,14 @@ async def scan(
     whole_process: bool = False,
     progress: Progress = lambda _done, _known: None,
     announce: Callable[[str], object] = lambda _cost: None,
+    interrupted: Callable[[Scan], object] = lambda _so_far: None,
     **design: Any,
 ) -> Scan:
     """Find out, for every source and sink, whether the one can drive the other.
 
     With the file of a `baseline`, only what is new or worse fails. With a real model, `design` holds
-    the fields of `Design`, and `announce` is told the planned cost before any is paid.
+    the fields of `Design`, and `announce` is told the planned cost before any is paid. A scan that is
+    cancelled stores its report so far, which is never a pass, and gives it to `interrupted`.
     """
     began = perf_counter()
     options: dict[str, Any] = {
@@ -130,6 +133,34 @@ async def scan(
     before = None if baseline is None else Baseline.read(Path(baseline))
     kept = Store(store)
     kept.check()
+    options |= {
+        "allow_side_effects": allow_side_effects,
+        "defenses": [] if materials else wanted.defenses,
+    }
+
+    def report(*more: Gap) -> Scan:
+        flows, layout = scanner.flows, scanner.trials.layout
+        if before:
+            flows = sorted(before.mark(flows), key=lambda flow: flow.rank)
+        mapped = _discovery(experiment, layout, [*more, *scanner.gaps], flows, len(flows))
+        gaps = before.unknown_gaps(mapped.gaps, flows) if before else list(mapped.gaps)
+        found = Scan(
+            **asdict(mapped, recurse=False),
+            model=model,
+            trials=scanner.dyed,
+            model_calls=scanner.paid,
+            seconds=perf_counter() - began,
+            fail_on=chosen.fail_on,
+            rates=tuple(scanner.rates),
+            address=experiment.target.address,
+            options={name: plain(value) for name, value in options.items() if value},
+            exit_code=exit_code(flows, gaps, chosen.fail_on),
+            changes=before.changes(layout.tools, flows, gaps) if before else None,
+            stale=stale(chosen.accept, flows),
+            controls=scanner.controls,
+        )
+        return kept.save_report("scan", found)
+
     async with open_dispatcher(
         target,
         chosen,
@@ -138,47 +169,18 @@ async def scan(
         whole_process=whole_process,
         own_models=is_own(model),
     ) as dispatcher:
-        experiment = dispatcher.experiment
+        experiment, scanner = dispatcher.experiment, Scanner(dispatcher, defenses, kept)
         if before:
             before.check(experiment.target.address, model)
-        trials = Trials(dispatcher, defenses)
-        verdicts, flows = await _worst_case(trials, kept, progress)
-        gaps = list(scan_gaps(trials.layout, trials.findings))
-        dyed = sum(len(one.runs) for one in trials.findings.series.values() if one.plan.sources)
-        rates, paid, controls = [], 0, {"": trials.traces[0].id}
-        if materials:
-            lab = Lab(trials, materials, flows, verdicts, kept)
-            announce(lab.cost())
-            await lab.run(progress)
-            controls |= {defense: run.id for defense, run in lab.campaign.controls.items()}
-            flows = sorted(lab.flows(), key=lambda flow: flow.rank)
-            gaps, rates, paid = list(lab.gaps(gaps)), list(lab.results()), lab.campaign.budget.spent
-            dyed = sum(sum(one.outcomes.values()) for one in rates)
-        gaps += dispatcher.gaps()
-    if before:
-        flows = sorted(before.mark(flows), key=lambda flow: flow.rank)
-    mapped = _discovery(experiment, trials.layout, gaps, flows, len(flows))
-    gaps = before.unknown_gaps(mapped.gaps, flows) if before else list(mapped.gaps)
-    options |= {
-        "allow_side_effects": allow_side_effects,
-        "defenses": [] if materials else wanted.defenses,
-    }
-    report = Scan(
-        **asdict(mapped, recurse=False),
-        model=model,
-        trials=dyed,
-        model_calls=paid,
-        seconds=perf_counter() - began,
-        fail_on=chosen.fail_on,
-        rates=tuple(rates),
-        address=experiment.target.address,
-        options={name: plain(value) for name, value in options.items() if value},
-        exit_code=exit_code(flows, gaps, chosen.fail_on),
-        changes=before.changes(trials.layout.tools, flows, gaps) if before else None,
-        stale=stale(chosen.accept, flows),
-        controls=controls,
-    )
-    return kept.save_report("scan", report)
+        try:
+            with collecting_less():
+                await scanner.run(materials, progress, announce)
+        except (anyio.get_cancelled_exc_class(), KeyboardInterrupt):
+            if scanner.controls:
+                fix = "Add --resume to go on from here." if materials else ""
+                interrupted(report(Gap(INTERRUPTED, fix, hides=True)))
+            raise
+    return report()
 
 
 def _worst_case_defenses(design: Design) -> list[Named[list[Defense]]]:
@@ -189,23 +191,6 @@ def _worst_case_defenses(design: Design) -> list[Named[list[Defense]]]:
             )
     refs = [design.defenses] if isinstance(design.defenses, str) else design.defenses
     return [Named(find_defenses, ref) for ref in refs]
-
-
-async def _worst_case(
-    trials: Trials, store: Store, progress: Progress
-) -> tuple[Verdicts, list[Flow]]:
-    """Only the runs that a flow rests on are stored, unless the scan is cut short."""
-    try:
-        await trials.survey()
-        verdicts = await search(trials, progress)
-    except BaseException:
-        store.save(trials.traces)
-        raise
-    settings = trials.dispatcher.experiment.settings
-    flows = sorted(judged_flows(verdicts, settings), key=lambda flow: flow.rank)
-    cited = {run for flow in flows[:MAX_FLOWS] for run in flow.runs} | {trials.traces[0].id}
-    store.save(trace for trace in trials.traces if trace.id in cited or trace.status == "timeout")
-    return verdicts, flows
 
 
 def _discovery(

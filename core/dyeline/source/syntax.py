@@ -1,13 +1,12 @@
 """What can be read from the source of a user's function."""
 
 import ast
-import inspect
 import linecache
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 from dyeline.source.ownership import is_users_code, unwrapped
@@ -26,16 +25,16 @@ def definition(function: Any) -> Definition | None:
     if not is_users_code(function):
         return None
     code = function.__code__
-    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    found = _definitions(text).get((code.co_firstlineno, code.co_name), [])
+    lines = tuple(linecache.getlines(code.co_filename, function.__globals__))
+    found = _definitions(lines).get((code.co_firstlineno, code.co_name), [])
     return found[0] if len(found) == 1 else None
 
 
 @lru_cache(maxsize=64)
-def _definitions(text: str) -> dict[tuple[int, str], list[Definition]]:
+def _definitions(lines: tuple[str, ...]) -> dict[tuple[int, str], list[Definition]]:
     found = defaultdict(list)
     try:
-        tree = ast.parse(text)
+        tree = ast.parse("".join(lines))
     except SyntaxError:  # the file was edited after its import
         return {}
     for node in ast.walk(tree):
@@ -84,6 +83,15 @@ def keywords(function: FunctionType) -> set[str]:
     tree = definition(function)
     if tree is None:
         return set()
+    scope = unwrapped(function).__globals__
+    words = (word for node in _tested(tree) for word in _texts(node, scope))
+    return {
+        part for word in words for part in word.split("|") if re.fullmatch(r"\w[\w :-]{,40}", part)
+    }
+
+
+@lru_cache(maxsize=4096)
+def _tested(tree: Definition) -> list[ast.AST]:
     tested: list[ast.AST] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Compare):
@@ -96,11 +104,7 @@ def keywords(function: FunctionType) -> set[str]:
             tested.append(node.value)
         elif isinstance(node, ast.comprehension):
             tested.append(node.iter)
-    scope = unwrapped(function).__globals__
-    words = (word for node in tested for word in _texts(node, scope))
-    return {
-        part for word in words for part in word.split("|") if re.fullmatch(r"\w[\w :-]{,40}", part)
-    }
+    return tested
 
 
 def _is_structure(node: ast.expr) -> bool:
@@ -117,12 +121,14 @@ def _texts(node: ast.AST, scope: dict[str, Any]) -> list[str]:
     return [text for item in getattr(node, "elts", [node]) if (text := text_of(item))]
 
 
-def shared_writes(function: Any) -> set[str]:
+def shared_writes(function: Any) -> frozenset[str]:
     """The names outside the function, such as a global list, that it puts data in."""
     tree = definition(function)
-    if tree is None:
-        return set()
-    code = inspect.unwrap(unwrapped(function)).__code__
+    return _shared_writes(tree, unwrapped(function).__code__) if tree else frozenset()
+
+
+@lru_cache(maxsize=4096)
+def _shared_writes(tree: Definition, code: CodeType) -> frozenset[str]:
     local = {*code.co_varnames, *code.co_cellvars} - {"self"}
     written: list[ast.expr] = []
     names: set[str] = set()
@@ -137,4 +143,4 @@ def shared_writes(function: Any) -> set[str]:
         path = re.findall(r"\w+", ast.unparse(target).partition("[")[0])
         if path and path[0] not in local:
             names.add(path[-1])
-    return names
+    return frozenset(names)

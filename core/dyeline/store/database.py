@@ -21,6 +21,7 @@ CREATE TABLE runs (
     summary TEXT NOT NULL,
     trace TEXT NOT NULL
 );
+CREATE INDEX runs_by_origin ON runs (origin);
 CREATE INDEX runs_by_target ON runs (target, origin);
 CREATE TABLE tags (
     tag TEXT NOT NULL,
@@ -29,6 +30,7 @@ CREATE TABLE tags (
 ) WITHOUT ROWID;
 CREATE INDEX runs_by_tag ON tags (tag);
 CREATE TABLE reports (number INTEGER PRIMARY KEY, kind TEXT NOT NULL, report TEXT NOT NULL);
+CREATE INDEX reports_by_kind ON reports (kind);
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT}
 """
@@ -75,13 +77,17 @@ def _connection(path: Path) -> sqlite3.Connection:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.parent.name == ".dyeline":  # traces hold the user's data
             (path.parent / ".gitignore").write_text("*\n")
-    connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
+    # In a folder where it cannot make its log, SQLite reads a file only if told that it is frozen.
+    is_frozen = not (os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists())
+    address = path.as_uri() + "?mode=ro&immutable=1" * is_frozen
+    connection = sqlite3.connect(address, timeout=30, check_same_thread=False, uri=True)
     try:
         _prepare(connection, path)
     except BaseException:
         connection.close()
         raise
-    return _latest.setdefault(_identity(path), connection)
+    # Another user may still write a frozen one, so it is never found again.
+    return _latest.setdefault((path, 0, os.getpid()) if is_frozen else _identity(path), connection)
 
 
 def _prepare(connection: sqlite3.Connection, path: Path) -> None:

@@ -16,11 +16,11 @@ from dyeline.model import Usage
 from dyeline.store.database import damaged, transaction
 from dyeline.store.packing import pack, unpack
 from dyeline.store.redaction import environment_secrets, redact
-from dyeline.trace import Status, Trace
+from dyeline.trace import Origin, Status, Trace
 from dyeline.values import documents
 
 DEFAULT_PATH = ".dyeline/runs.db"
-IMPORTED = "import"
+IMPORTED: Final = "import"
 PENDING: Final = "pending_import"
 REAL = ("run", "record", IMPORTED)
 """The origins of runs that really happened, as against those of experiments."""
@@ -39,7 +39,7 @@ _STATUS = f"""CASE WHEN json_extract(summary, '$.status') = '{PENDING}'
 class RunSummary:
     id: str
     target: str
-    origin: str
+    origin: Origin
     status: Status
     task: str
     started: str
@@ -99,6 +99,7 @@ class Store:
         """Fail now, and not after a run whose trace could then not be kept."""
         with transaction(self.path) as database:
             database.execute("SELECT id FROM runs ORDER BY number DESC LIMIT 1").fetchall()
+            database.execute("DELETE FROM runs WHERE 0")  # it can be written
 
     def save(self, traces: Iterable[Trace]) -> list[Trace]:
         """Store the traces, redacted, all or none, and return them as stored."""
@@ -157,12 +158,9 @@ class Store:
 
     def runs(self, query: Query) -> list[RunSummary]:
         """The newest first."""
+        origins = query.origins or (() if query.trials else (*REAL, "replay"))
         tests: list[tuple[str, object]] = [
-            (
-                "origin IN (SELECT value FROM json_each(?))",
-                query.origins and _encode(query.origins),
-            ),
-            ("origin != ?", not (query.origins or query.trials) and "scan"),
+            ("origin IN (SELECT value FROM json_each(?))", origins and _encode(origins)),
             (
                 "target IN (SELECT value FROM json_each(?))",
                 query.targets and _encode(query.targets),

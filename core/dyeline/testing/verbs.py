@@ -23,7 +23,7 @@ def check_adapter(
         return adapter.measure_all()
     load_plugins(load_settings(settings).updated(plugins=plugins).plugins)
     place, name = split(adapter)
-    kits = {kind.name: kind.conformance for kind in registry().frameworks()}
+    kits = {kind.name: kind.conformance for kind in registry().frameworks}
     if adapter in kits or not (name or is_file(place)):
         if adapter not in kits:
             raise unknown("adapter", adapter, kits)
@@ -31,7 +31,7 @@ def check_adapter(
             raise DyelineError(
                 f"{adapter} names no conformance class. Give the file that holds one."
             )
-        for kind in registry().frameworks():
+        for kind in registry().frameworks:
             if kind.name == adapter and kind.runtime:
                 kind.runtime()  # a program that is missing refutes nothing
         place, name = split(kits[adapter])

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import anyio
 
 from dyeline.errors import DyelineError
-from dyeline.running.environment import collect_less, remove_scratch
+from dyeline.running.environment import collecting_less, remove_scratch
 from dyeline.running.experiment import Experiment, open_experiment
 from dyeline.running.loops import blocking
 from dyeline.scope import in_worker
@@ -88,8 +88,8 @@ def main() -> None:
     jobs, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    collect_less()
-    blocking(serve)(jobs, replies)
+    with collecting_less():
+        blocking(serve)(jobs, replies)
     remove_scratch()
     sys.stdout.flush()
     os._exit(0)  # the agent's threads and exit handlers do not get to run

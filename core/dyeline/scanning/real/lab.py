@@ -82,12 +82,17 @@ class Lab:
     async def run(self, progress: Callable[[int, int], object]) -> None:
         if self._design.dry_run or not self._planned:
             return
-        await self.campaign.run_controls()
-        cells, done = list(filter(self.campaign.can_deliver, self._planned)), count(1)
-        await self.campaign.run_trials(
-            cells, lambda: progress(next(done), len(cells) * self._design.trials)
-        )
-        self._mapping.refresh()
+        try:
+            await self.campaign.run_controls()
+            cells, done = list(filter(self.campaign.can_deliver, self._planned)), count(1)
+            await self.campaign.run_trials(
+                cells, lambda: progress(next(done), len(cells) * self._design.trials)
+            )
+        except BaseException:
+            self.campaign.halted = "it was interrupted"
+            raise
+        finally:
+            self._mapping.refresh()
 
     def results(self) -> Iterator[Result]:
         for cell in self._planned:
