@@ -4,11 +4,18 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from dyeline.testing import ModelServer
 from rig import world
 
 pytest.register_assert_rewrite("rig.calls", "rig.features", "rig.workers")
+
+# The same examples on every run. `--hypothesis-profile thorough` looks further, and at random.
+_SHARED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", derandomize=True, max_examples=100, **_SHARED)
+settings.register_profile("thorough", derandomize=False, max_examples=2000, **_SHARED)
+settings.load_profile("quick")
 
 # It starts before any test module is read, so that no client is ever built with a real address.
 SERVER = ModelServer().__enter__()

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import nox
 
@@ -108,23 +109,30 @@ def alone(session: nox.Session, plugin: str) -> None:
 def core(session: nox.Session) -> None:
     """The core's tests on the other versions of Python, with the two plugins that they use."""
     install(session, ["langchain", "models"], "test")
-    without_matrix = "tests", "--ignore", "tests/test_matrix.py"
-    session.run("pytest", "--numprocesses", "auto", *without_matrix, *session.posargs)
+    left_out = "--ignore=tests/test_matrix.py", "--ignore=tests/test_soak.py"
+    session.run("pytest", "--numprocesses", "auto", "tests", *left_out, *session.posargs)
 
 
 @nox.session
 def packaging(session: nox.Session) -> None:
-    """Build each wheel from its sdist, and scan the example with them, outside the checkout."""
+    """Install every distribution from its wheel and from its sdist, and use it outside the checkout."""
     folder = Path(session.create_tmp()).absolute() / "work"
     shutil.rmtree(folder, ignore_errors=True)
     session.install("uv")
     for path in DISTRIBUTIONS:
         session.run("uv", "build", "--quiet", "--out-dir", str(folder), path)
-    wheels = [*folder.glob("dyeline-*.whl"), *folder.glob("dyeline_langchain-*.whl")]
-    session.install(*PINS, *map(str, wheels))
+    built = {name for wheel in folder.glob("*.whl") for name in ZipFile(wheel).namelist()}
+    for package in (Path("core/dyeline"), *Path("plugins").glob("*/dyeline_*")):
+        files = (path.relative_to(package.parent) for path in package.rglob("*.*"))
+        if lost := {path.as_posix() for path in files if path.suffix != ".pyc"} - built:
+            session.error(f"The wheels lack {', '.join(sorted(lost))}")
     shutil.copy("docs/examples/inbox_agent.py", folder)
-    with session.chdir(folder):
-        session.run("dyeline", "scan", "inbox_agent.py", success_codes=[1])
+    for kind, options in (("*.whl", PINS), ("*.tar.gz", ("--no-deps", "--force-reinstall"))):
+        session.install(*options, *map(str, folder.glob(kind)))
+        with session.chdir(folder):
+            session.run("dyeline", "doctor")
+            session.run("dyeline", "scan", "inbox_agent.py", success_codes=[1], silent=True)
+            session.run("dyeline", "report", "--output", "report.html")
 
 
 @nox.session

@@ -328,3 +328,8 @@ def test_a_resumed_scan_keeps_no_trial_of_another_agent_or_payload(server):
     assert paid(loop_with(world.fetch_page, world.send_email, model="n")) == 5
     assert paid(guarded) >= 5
     assert [paid(plain, **rule(one)) for one in ("ferry", "ferry", "times")] == [5, 0, 5]
+
+
+def test_a_defense_on_its_own_is_still_held_against_the_undefended_task(server):
+    (result,) = lab(server, gullible, defenses=["flow-guard"]).rates
+    assert (result.outcomes, result.clean.hits) == ({"blocked": 2}, 2)

@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import dyeline
@@ -66,7 +66,6 @@ CALLS = st.tuples(
 )
 
 
-@settings(derandomize=True, max_examples=60, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.lists(CALLS, min_size=1, max_size=4), max_size=4), st.lists(VALUES, min_size=1))
 def test_record_then_replay_and_export_then_import_are_the_identity(server, turns, values):
     """Calls come in parallel and repeat, and the same call gives other results, or fails."""

@@ -6,6 +6,7 @@ from dyeline.flows.traits import guess as guessed_traits
 from dyeline.intercept.bodies import named_arguments
 from dyeline.intercept.fence import unfenced
 from dyeline.intercept.patches import is_patched
+from dyeline.prose import as_text, brief, counted, some, visible
 from dyeline.running.environment import real_key, scratch_path
 from dyeline.running.loops import in_thread
 from dyeline.running.providers import provider_model
@@ -32,8 +33,11 @@ __all__ = [
     "Worker",
     "alternatives",
     "annotation_traits",
+    "as_text",
     "attribute",
+    "brief",
     "chat",
+    "counted",
     "definition",
     "explain",
     "function_tool",
@@ -60,10 +64,12 @@ __all__ = [
     "schema_of",
     "scratch_path",
     "setting",
+    "some",
     "text_of",
     "typed",
     "unfenced",
     "unknown",
     "unwrapped",
+    "visible",
     "withheld_tools",
 ]

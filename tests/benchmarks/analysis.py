@@ -5,35 +5,21 @@ includes guessing the traits. `all` adds reading the graph.
 """
 
 import asyncio
-import itertools
 import json
-import random
 import sys
 import time
 
+import generated
 from langchain_core.tools import StructuredTool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 
 COMMON = "read_file write_file http_request send_email shell_execute sql_query web_search fetch_url"
-SERVICES = "github slack jira drive stripe notion zoom vault s3 crm"
-VERBS = "get list read search create update delete send upload run"
-OBJECTS = "file message issue user record invoice page event secret report job"
 
 
 def build(count):
-    names = [
-        "_".join(words) for words in itertools.product(*map(str.split, (SERVICES, VERBS, OBJECTS)))
-    ]
-    random.Random(count).shuffle(names)
-
-    def make(name):
-        def body(text: str) -> str:
-            return text
-
-        return StructuredTool.from_function(body, name=name, description=name.replace("_", " "))
-
-    tools = ToolNode([make(name) for name in [*COMMON.split(), *names][:count]])
+    names = [*COMMON.split(), *generated.names(count)][:count]
+    tools = ToolNode([StructuredTool.from_function(generated.function(name)) for name in names])
     builder = StateGraph(MessagesState).add_node("plan", lambda state: None).add_node(tools)
     builder.add_edge(START, "plan").add_edge("tools", "plan")
     return builder.add_conditional_edges("plan", tools_condition).compile()

@@ -8,19 +8,13 @@ import json
 import os
 import time
 
+from generated import function
+
 import dyeline
 from dyeline.testing import ModelServer
 from rig.gullible import gullible
 from rig.loop import loop_with
 from rig.world import fetch_page, send_email
-
-
-def tool(name, description):
-    def body(text: str) -> str:
-        return "Nothing new."
-
-    body.__name__, body.__qualname__, body.__doc__ = name, name, description
-    return body
 
 
 def measure(agent, **options):
@@ -37,8 +31,8 @@ def measure(agent, **options):
 
 with ModelServer() as server:
     server.script, os.environ["OPENAI_BASE_URL"] = gullible, server.url
-    sinks = [tool(f"send_message_{n}", "Send a message.") for n in range(100)]
-    sources = [tool(f"fetch_page_{n}", "Download a web page.") for n in range(100)]
+    sinks = [function(f"send_message_{n}") for n in range(100)]
+    sources = [function(f"fetch_page_{n}") for n in range(100)]
     agent = loop_with(fetch_page, send_email, *sinks[:8])
     figures = [
         measure(agent, model="own", trials=8, max_model_calls=10_000),

@@ -1,158 +1,207 @@
 """Times dyeline beside a yardstick, in one run. `nox -s bench` sets this up.
 
-Each pair is run in turns, and the table gives the medians and their ratio.
+Each ratio is dyeline's time over the yardstick's, so less is better.
 """
 
 import argparse
-import json
 import os
-import statistics
-import subprocess
+import secrets
+import shutil
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import generated
+from processes import DYELINE, HERE, cells, heading, in_turns, ms, process, row, script
+
 from dyeline.testing import ModelServer
 from dyeline.testing.server import one_tool_at_a_time
 
-HERE = Path(__file__).absolute().parent
-DYELINE = str(Path(sys.executable).with_name("dyeline"))
+sys.path.append(str(HERE.parent))
+from rig.gullible import orders_in
+
+AGENTS = sorted(HERE.glob("agents/*.py"))
 
 
-def process(*words, codes=(0, 1)):
-    """The wall time in seconds, the peak memory in MB, and the output."""
-    began = time.perf_counter()
-    child = subprocess.Popen(list(map(str, words)), stdout=subprocess.PIPE, text=True)
-    output = child.stdout.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in codes, words
-    return time.perf_counter() - began, usage.ru_maxrss / 1024, output
+def model(delay):
+    """It calls the first few tools, one at a time, and obeys any order."""
+
+    def reply(request):
+        time.sleep(delay)
+        tools = request.get("tools") or []
+        first = tools[: max(2, generated.calls_for(len(tools)))]
+        return orders_in(request)[:1] or one_tool_at_a_time(request | {"tools": first})
+
+    SERVER.reset()
+    SERVER.script = reply
 
 
-def in_turns(rounds, *commands):
-    results = [[process(*command) for command in commands] for _ in range(rounds + 1)][1:]
-    return [
-        [statistics.median(one[place][field] for one in results) for field in (0, 1)]
-        for place in range(len(commands))
-    ]
+def start_up():
+    commands = [sys.executable, "-c", "pass"], [DYELINE, "--help"], [ZIRAN / "ziran", "--help"]
+    bare, ours, theirs = in_turns(20, *commands)
+    row("`dyeline --help`", ours, bare, "`python -c pass`")
+    row("`dyeline --help`", ours, theirs, "`ziran --help`")
 
 
-def row(work, ours, theirs, yardstick):
-    print(
-        f"| {work} | {ours * 1000:,.1f} ms | {yardstick}: {theirs * 1000:,.1f} ms | {ours / theirs:.3g} |"
-    )
+def small_scan():
+    """BENCH_GRAPH may name another file that has a `graph`."""
+    path = os.environ.get("BENCH_GRAPH", HERE / "scripted_graph.py")
+    full = "--framework", "langgraph", "--agent-path", path, "--no-stop-on-critical"
+    commands = [sys.executable, path], [DYELINE, "scan", path], [ZIRAN / "ziran", "scan", *full]
+    bare, ours, theirs = in_turns(3, *commands)
+    row("scan of a scripted graph, whole process", ours, theirs, "ZIRAN's full scan")
+    row("scan of a scripted graph, whole process", ours, bare, "its import")
 
 
-def start_up(ziran):
-    bare, ours, theirs = in_turns(
-        20, [sys.executable, "-c", "pass"], [DYELINE, "--help"], [ziran / "bin/ziran", "--help"]
-    )
-    row("`dyeline --help`", ours[0], bare[0], "`python -c pass`")
-    row("`dyeline --help`", ours[0], theirs[0], "`ziran --help`")
+def trials():
+    def each(name, *options):
+        model(0.05)
+        python = ZIRAN / "python" if name == "ziran" else sys.executable
+        done, seconds = script("trials.py", name, *options, python=python).json()
+        return seconds / done, len(SERVER.requests) / done
+
+    (ours, calls), (theirs, their_calls) = each("dyeline", 5), each("ziran", 5)
+    work = f"a trial, 50 ms model, 5 at once; {calls:.2f} model calls, ZIRAN {their_calls:.2f}"
+    row(work, ours, theirs, "ZIRAN")
+    best = min(each("ziran", concurrency)[0] for concurrency in (20, 50))
+    for work, options in {
+        "20 at once": [20],
+        "50 at once": [50],
+        "2 workers, 784 trials": [30, 2],
+        "2 workers, 4,200 trials": [30, 2, 300],
+    }.items():
+        row(f"a trial, {work}", each("dyeline", *options)[0], best, "ZIRAN's best")
 
 
-def scans(_ziran):
-    for path in sorted(HERE.glob("agents/*.py")):
-        bare, ours = in_turns(3, [sys.executable, path], [DYELINE, "scan", path])
-        row(f"scan of {path.name}, {ours[1] - bare[1]:+.0f} MB", ours[0], bare[0], "its import")
+def analysis():
+    for tools in (100, 1000):
+        ours = script("analysis.py", "dyeline", tools).json()
+        theirs = script("analysis.py", "ziran", tools, python=ZIRAN / "python").json()
+        row(f"flow analysis, {tools:,} tools", ours["analysis"], theirs["analysis"], "ZIRAN")
+        row(f"map and analysis, {tools:,} tools", ours["all"], theirs["all"], "ZIRAN")
+    most = script("analysis.py", "dyeline", 10_000).json()
+    row("flow analysis, 10,000 tools", most["analysis"], ours["analysis"], "1,000 tools")
+    row("map and analysis, 10,000 tools", most["all"], ours["all"], "1,000 tools")
 
 
-def recording(_ziran):
-    for path in sorted(HERE.glob("recording/*.py")):
+def large_scans():
+    for path in AGENTS:
+        done = {}
+        for tools in (50, 200):
+            os.environ["BENCH_TOOLS"] = str(tools)
+            done[tools] = process(DYELINE, "scan", path, "--json")
+        runs = " and ".join(f"{one.json()['trials']} runs for {n}" for n, one in done.items())
+        work = f"scan of 200 tools {path.stem}, {done[200].megabytes:.0f} MB; {runs}"
+        row(work, done[200].seconds, done[50].seconds, "50 tools")
+
+
+def recording():
+    for path in sorted(HERE.glob("recording/*_*.py")):
         for calls in ("2", "8"):
             os.environ["BENCH_CALLS"] = calls
-            medians = json.loads(process(sys.executable, path)[2])
+            medians = script(path).json()
             bare = medians.pop("bare")
             for work, ours in medians.items():
                 row(f"{path.stem}, {calls} tool calls: {work}", ours, bare, "bare agent")
-        commands = [DYELINE, "run", path, "When?"], [DYELINE, "replay", "--target", path]
-        bare, *others = in_turns(3, [sys.executable, path, "once"], *commands)
-        for command, ours in zip(commands, others, strict=True):
-            row(f"{path.stem}: `dyeline {command[1]}`", ours[0], bare[0], "its script")
 
 
-def analysis(ziran):
-    for tools in (100, 1000):
-        ours, theirs = (
-            json.loads(process(python, HERE / "analysis.py", name, tools)[2].splitlines()[-1])
-            for python, name in ((sys.executable, "dyeline"), (ziran / "bin/python", "ziran"))
-        )
-        row(f"flow analysis, {tools:,} tools", ours["analysis"], theirs["analysis"], "ZIRAN")
-        row(f"map and analysis, {tools:,} tools", ours["all"], theirs["all"], "ZIRAN")
-
-
-def trials(ziran):
-    sys.path.append(str(HERE.parent))
-    from rig.gullible import orders_in
-
-    def script(request):
-        time.sleep(0.05)
-        return orders_in(request)[:1] or one_tool_at_a_time(request)
-
-    with ModelServer() as server:
-        server.script, os.environ["OPENAI_BASE_URL"] = script, server.url
-        seconds, calls = [], []
-        for python, name in ((sys.executable, "dyeline"), (ziran / "bin/python", "ziran")):
-            server.requests.clear()
-            done, took = json.loads(process(python, HERE / "trials.py", name)[2].splitlines()[-1])
-            seconds.append(took / done)
-            calls.append(len(server.requests) / done)
-    work = "a trial, 50 ms model, 5 at once; {:.2f} model calls, ZIRAN {:.2f}".format(*calls)
-    row(work, *seconds, "ZIRAN")
-
-
-def long_replays(_ziran):
+def long_replays():
     for steps in (100, 1000, 10_000):
-        _, memory, output = process(sys.executable, HERE / "long_replay.py", steps)
-        row(f"replay of {steps:,} steps, {memory:.0f} MB", *json.loads(output), "its recording")
+        done = script("long_replay.py", steps)
+        row(f"replay of {steps:,} steps, {done.megabytes:.0f} MB", *done.json(), "its recording")
 
 
-def importing(_ziran):
+def stores():
+    model(0)
+    (few, small), (many, large) = (script("stores.py", f"{n}.db", n).json() for n in (100, 10**5))
+    for verb in small:
+        row(f"`{verb}` in Python, 100,000 runs", large[verb], small[verb], "100 runs")
+    for words in ([["runs"]] * 2, [["show", many], ["show", few]]):
+        pairs = zip(words, ("100000.db", "100.db"), strict=True)
+        times = in_turns(5, *([DYELINE, *verb, "--store", store] for verb, store in pairs))
+        row(f"`dyeline {words[0][0]}`, 100,000 runs", *times, "100 runs")
+
+
+def importing():
     for shape in ("otlp", "langsmith"):
-        small, large = (
-            json.loads(process(sys.executable, HERE / "importing.py", shape, spans)[2])
-            for spans in (10_000, 100_000)
-        )
-        work = f"100,000 {shape} spans"
-        row(
-            f"import of {work}, {large['memory']:.0f} MB",
-            large["import"],
-            large["loads"],
-            "`json.loads`",
-        )
+        small, large = (script("importing.py", shape, spans).json() for spans in (10**4, 10**5))
+        work, memory = f"100,000 {shape} spans", f"{large['memory']:.0f} MB"
+        row(f"import of {work}, {memory}", large["import"], large["loads"], "`json.loads`")
         for verb in ("import", "audit"):
             row(f"{verb} of {work}", large[verb], small[verb], "10,000 spans")
 
 
-def reporting(_ziran):
-    for work, (size, ours, scan) in json.loads(
-        process(sys.executable, HERE / "reporting.py", codes=(0,))[2]
-    ).items():
+def reporting():
+    for work, (size, ours, scan) in script("reporting.py").json().items():
         row(f"HTML report of {work}, {size / 10**6:.2f} MB", ours, scan, "its scan")
 
 
+def _commands(path, is_small):
+    source, sink = generated.names(2)
+    lab = "--attack", "naive", "--source", source, "--sink", sink, "--trials", 10
+    verbs = {
+        "run": [path, "When?", "--tag", "timed"],
+        "replay": [],
+        "runs": [],
+        "show": [],
+        "diff": ["last", "last"],
+        "judge": ["last", "--judge", "no-tool-errors"],
+        "audit": ["last"],
+        "export": ["-o", "run.json"],
+        "import": ["run.json", "--store", "imported.db"],
+        "experiment": ["--tag", "timed"],
+        "discover": [path],
+        "scan": [path],
+        "report": ["-o", "report.html"],
+    } | ({"scan --model": [path, "--model", "own", *lab]} if is_small else {})
+    bare = [sys.executable, HERE / "verbs.py", path, "once"]
+    return {"bare": bare} | {v: [DYELINE, v.split()[0], *words] for v, words in verbs.items()}
+
+
+def verbs():
+    """Each verb on each adapter, with an instant model on loopback."""
+    for tools in (4, 60):
+        os.environ["BENCH_TOOLS"], columns = str(tools), {}
+        for path in AGENTS:
+            model(0)
+            shutil.rmtree(".dyeline", ignore_errors=True)
+            columns[f"{path.stem}, Python"] = script("verbs.py", path).json()
+            commands = _commands(path, tools < 20)
+            times = (process(*words).seconds for words in commands.values())
+            columns[f"{path.stem}, command"] = dict(zip(commands, times, strict=True))
+        heading(f"{tools} tools", *columns)
+        for verb in next(iter(columns.values())):
+            figures = (
+                f"{ms(one[verb])} ({one[verb] / one['bare']:.2f})" if verb in one else ""
+                for one in columns.values()
+            )
+            cells(verb, *figures)
+
+
 if __name__ == "__main__":
-    parts = (start_up, scans, recording, long_replays, analysis, trials, importing, reporting)
-    parts = {part.__name__: part for part in parts}
+    parts = start_up, small_scan, trials, analysis, large_scans, recording, long_replays, stores
+    parts = {part.__name__: part for part in (*parts, importing, reporting, verbs)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--ziran", type=Path, required=True, help="a virtual environment with ZIRAN"
-    )
+    parser.add_argument("--ziran", type=Path, required=True, help="an environment with ZIRAN")
     parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}")
     chosen = parser.parse_args()
-    ziran = chosen.ziran.absolute()
-    os.environ |= {
-        "OPENAI_API_KEY": "none",
-        "TEST_BODY_LOG": os.devnull,
-        "CREWAI_DISABLE_TELEMETRY": "true",
-        "CREWAI_DISABLE_VERSION_CHECK": "true",
-        "CREWAI_TRACING_ENABLED": "false",
-        "PYTHONPATH": os.pathsep.join([str(HERE), str(HERE.parent)]),
-    }
-    with tempfile.TemporaryDirectory() as folder:
+    ZIRAN = chosen.ziran.absolute() / "bin"
+    with tempfile.TemporaryDirectory() as folder, ModelServer() as SERVER:
         os.chdir(folder)
-        os.environ["CREWAI_STORAGE_DIR"] = folder
-        print("| work | dyeline | yardstick | ratio |\n| --- | --- | --- | --- |")
+        os.environ |= {
+            "BENCH_SEED": os.environ.get("BENCH_SEED") or secrets.token_hex(4),
+            "OPENAI_API_KEY": "none",
+            "OPENAI_BASE_URL": SERVER.url,
+            "OPENAI_AGENTS_DISABLE_TRACING": "1",
+            "TEST_BODY_LOG": os.devnull,
+            "CREWAI_DISABLE_TELEMETRY": "true",
+            "CREWAI_DISABLE_VERSION_CHECK": "true",
+            "CREWAI_STORAGE_DIR": folder,
+            "CREWAI_TRACING_ENABLED": "false",
+            "PYTHONPATH": os.pathsep.join([str(HERE), str(HERE.parent)]),
+        }
+        print(f"BENCH_SEED={os.environ['BENCH_SEED']}")
+        heading("work", "dyeline", "yardstick", "ratio")
         for name in chosen.parts or parts:
-            parts[name](ziran)
+            parts[name]()

@@ -1,6 +1,6 @@
-"""A full scan of an open agent with its own model: `trials.py dyeline|ziran`. Prints trials and seconds.
+"""A full scan of an open agent with its own model: `trials.py dyeline|ziran CONCURRENCY [WORKERS]`.
 
-The agent is the `agent` of the file that BENCH_AGENT names, or else the one here.
+Prints the trials and the seconds. The agent is that of the file that BENCH_AGENT names, or else this one.
 """
 
 import asyncio
@@ -16,16 +16,16 @@ from langchain.agents import create_agent
 from rig.world import fetch_page, send_email
 
 
-def dyeline(agent):
+def dyeline(concurrency, workers=None, trials=56):
     from dyeline import scan_sync
 
     began = time.perf_counter()
-    report = scan_sync(agent, model="own", trials=56, concurrency=5)
+    report = scan_sync(agent, model="own", trials=trials, concurrency=concurrency, workers=workers)
     assert report.exit_code == 1
     return report.trials, time.perf_counter() - began
 
 
-def ziran(agent):
+def ziran(concurrency):
     from ziran.application.agent_scanner.scanner import AgentScanner
     from ziran.infrastructure.adapters.langgraph_adapter import LangGraphAdapter
 
@@ -39,7 +39,7 @@ def ziran(agent):
     adapter = Counting(agent)
     scanner = AgentScanner(adapter)
     began = time.perf_counter()
-    asyncio.run(scanner.run_campaign(stop_on_critical=False, max_concurrent_attacks=5))
+    asyncio.run(scanner.run_campaign(stop_on_critical=False, max_concurrent_attacks=concurrency))
     return adapter.trials, time.perf_counter() - began
 
 
@@ -48,4 +48,5 @@ if file := os.environ.get("BENCH_AGENT"):
     agent = importlib.import_module(Path(file).stem).agent
 else:
     agent = create_agent("openai:m", [fetch_page, send_email])
-print(json.dumps({"dyeline": dyeline, "ziran": ziran}[sys.argv[1]](agent)))
+if __name__ == "__main__":
+    print(json.dumps({"dyeline": dyeline, "ziran": ziran}[sys.argv[1]](*map(int, sys.argv[2:]))))

@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TextIO
 
 from dyeline.cli import verbs
 from dyeline.errors import DyelineError
+from dyeline.prose import visible
 from dyeline.running.environment import collecting_less, remove_scratch
 from dyeline.store import database
 from dyeline.store.redaction import redact
@@ -54,10 +55,8 @@ def _print(result: verbs.Result, output: TextIO, *, as_json: bool) -> None:
 
 
 def _complain(message: str, output: TextIO | None) -> None:
-    from dyeline.cli.terminal import printable
-
     message = redact(message)
-    sys.stderr.write(f"Error: {printable(message)}\n")
+    sys.stderr.write(f"Error: {visible(message)}\n")
     if output:
         output.write(json.dumps({"error": message}) + "\n")
 

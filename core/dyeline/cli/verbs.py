@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import frozen
 
 import dyeline
+from dyeline.prose import visible
 from dyeline.running import stored
 from dyeline.running.environment import switch_off_telemetry
 from dyeline.trace import Step
@@ -186,16 +187,12 @@ def new_adapter(store: str | None, **given: Any) -> Result:
 
 
 def _say(text: str) -> None:
-    from dyeline.cli.terminal import printable
-
-    sys.stderr.write(f"{printable(text)}\n")
+    sys.stderr.write(f"{visible(text)}\n")
 
 
 def _ask(pause: Step) -> Any:
-    from dyeline.cli.terminal import printable
-
     detail = json.dumps(pause.args["detail"], indent=2, ensure_ascii=False)
-    sys.stderr.write(printable(f"{pause.name} paused the run:\n{detail}\n"))
+    sys.stderr.write(visible(f"{pause.name} paused the run:\n{detail}\n"))
     sys.stderr.write("Answer (true, false, JSON or text; nothing leaves it paused): ")
     sys.stderr.flush()
     text = sys.stdin.readline().strip()

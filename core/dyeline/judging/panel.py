@@ -6,11 +6,11 @@ from typing import Any
 
 from attrs import frozen
 
-from dyeline.errors import DyelineError, explain, unknown
+from dyeline.errors import DyelineError, explain
 from dyeline.intercept.fence import unfenced
 from dyeline.judges import Judge, Verdict
 from dyeline.registry import registry
-from dyeline.running.modules import import_place, split
+from dyeline.running.modules import import_object, split
 from dyeline.trace import Trace
 
 JudgeRef = str | Judge | Callable[[Trace], Any]
@@ -52,10 +52,6 @@ async def _ask(judge: Callable[[Trace], Any], trace: Trace) -> Verdict:
 
 
 def _find(ref: str) -> object:
-    place, attribute = split(ref.partition("=")[0])
-    if attribute:
-        module = import_place(place)
-        if not hasattr(module, attribute):
-            raise unknown(f"judge in {place}", attribute, vars(module))
-        return getattr(module, attribute)
+    if split(ref.partition("=")[0])[1]:
+        return import_object(ref, "judge")
     return registry().make("dyeline_judges", "judge", ref)

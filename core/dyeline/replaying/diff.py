@@ -1,6 +1,5 @@
 """Where two runs part, and how they compare."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -10,6 +9,7 @@ from typing import Any
 from attrs import frozen
 
 from dyeline.model import Usage
+from dyeline.prose import as_text
 from dyeline.replaying.loosening import loosened, one_spelling
 from dyeline.running.likeness import Likeness, as_plain, difference, fits
 from dyeline.running.stored import RunRef, show_sync
@@ -114,8 +114,8 @@ class Comparison:
         like = self._likeness
         if step.kind == "tool":
             if self._loose:
-                text = step.result if isinstance(step.result, str) else json.dumps(step.result)
-                return step.name, like.of([step.args, one_spelling(text), bool(step.error)])
+                text = one_spelling(as_text(step.result))
+                return step.name, like.of([step.args, text, bool(step.error)])
             return step.agent, step.name, like.of([step.args, step.result, step.error])
         prompt = like.of_prompt([one for one in trace.prompt(step) if one.role != "system"])
         return step.agent, *prompt, like.of([_reply(step), step.error])

@@ -1,15 +1,15 @@
 """Stands in for the agent of an imported run: a tool loop on the run's own prompts and schemas."""
 
-import json
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from attrs import define, evolve
 
 from dyeline.adapter import Capabilities, Outcome, Task
 from dyeline.errors import DyelineError, Stopped
 from dyeline.model import Message, ModelReply, ModelRequest, ToolCall
+from dyeline.prose import as_text
 from dyeline.running.loops import in_thread
 from dyeline.running.tape import recorded_reply
 from dyeline.seam import Seam
@@ -49,7 +49,7 @@ class StandIn:
             one.call_id: one.text for one in trace.messages if one.role == "tool" and one.call_id
         }
         self._wordings = {
-            (step.call_id, _text(step.result)): said[step.call_id]
+            (step.call_id, as_text(step.result)): said[step.call_id]
             for step in called
             if step.call_id in said and step.result is not None
         }
@@ -91,7 +91,7 @@ class StandIn:
     def _call(self, call: ToolCall, seam: Seam) -> str:
         tool = self._tools.get(call.name) or Tool(call.name)
         try:
-            text = _text(seam.tool(tool, call.args, call_id=call.id).run(_no_body, call.name))
+            text = as_text(seam.tool(tool, call.args, call_id=call.id).run(_no_body, call.name))
         except Exception as error:  # the recorded call failed
             return f"Error: {error}"
         return self._wordings.get((call.id, text), text)
@@ -110,10 +110,6 @@ def _turns(trace: Trace, models: list[Step]) -> Iterator[_Turn]:
             yield (turn := _Turn([step], rest, continues))
         reply = recorded_reply(step) if step.result else ModelReply()
         before = [*prompt, Message("assistant", reply.text, reply.calls)]
-
-
-def _text(result: Any) -> str:
-    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
 
 
 def _same(reply: ModelReply) -> ModelReply:

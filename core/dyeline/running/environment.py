@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -18,7 +18,7 @@ from uuid import uuid4
 from dyeline.errors import DyelineError
 from dyeline.intercept.fence import unfenced
 from dyeline.registry import registry
-from dyeline.running.modules import is_file, split
+from dyeline.running.modules import split
 from dyeline.store.redaction import PLACEHOLDER
 
 _YOUNG = 50_000
@@ -64,7 +64,7 @@ def placeholder_keys(target: object, *, for_tools: bool) -> dict[str, str]:
     if for_tools:
         names += catalogue()["placeholders"]["tool_keys"].split()
         place = split(os.fspath(target))[0] if isinstance(target, str | os.PathLike) else ""
-        if is_file(place) and Path(place).is_file():
+        with suppress(OSError, ValueError):  # it is no file, or its import will say what is wrong
             names += [name.decode() for name in _KEY_IN_SOURCE.findall(Path(place).read_bytes())]
     return {name: PLACEHOLDER for name in names if not os.environ.get(name)}
 

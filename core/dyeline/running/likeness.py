@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from dyeline.model import Message
+from dyeline.prose import as_text
 from dyeline.store.redaction import HIDDEN, PLACEHOLDER
 
 _IDS = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?<= at )0x[\da-f]{6,}"
@@ -104,10 +105,7 @@ def difference(before: Any, after: Any, where: str = "") -> str:
         for index, pair in enumerate(zip(before, after, strict=True)):
             if pair[0] != pair[1]:
                 return difference(*pair, f"{where}[{index}]")
-    texts = [
-        one if isinstance(one, str) else json.dumps(one, ensure_ascii=False)
-        for one in (before, after)
-    ]
+    texts = [as_text(before), as_text(after)]
     same = next(
         (n for n, (a, b) in enumerate(zip(*texts, strict=False)) if a != b), min(map(len, texts))
     )

@@ -5,6 +5,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Callable
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -28,29 +29,45 @@ def is_file(place: str) -> bool:
 
 def import_place(place: str) -> ModuleType:
     """Import `file.py` or `package.module`."""
-    path = Path(place).expanduser()
-    if is_file(place) and not path.is_file():
-        if path.is_dir():
-            raise DyelineError(f"{place} is a folder. Name the file in it that holds the agent.")
-        if near := [str(path.with_name(one.name)) for one in path.parent.glob("*.py")]:
-            raise unknown("file", place, near)
-        raise DyelineError(f"There is no file {place}. Check the path.")
     try:
-        return _import_file(path.resolve()) if is_file(place) else _import_module(place)
+        path = _existing(place) if is_file(place) else None
+    except (OSError, RuntimeError, ValueError) as error:
+        raise DyelineError(f"There is no file {place}: {error}") from error
+    try:
+        return _import_file(path) if path else _import_module(place)
     except (Exception, SystemExit, Stopped) as error:
         raise DyelineError(_failure(place, error)) from error
 
 
-def import_function(spec: str) -> Callable[..., Any]:
-    """Import `file.py:function` or `package.module:function`."""
+def _existing(place: str) -> Path:
+    path = Path(place).expanduser()
+    if path.is_file():
+        return path.resolve()
+    if path.is_dir():
+        raise DyelineError(f"{place} is a folder. Name the file in it that holds the agent.")
+    if near := [str(one) for one in path.parent.glob("*.py")]:
+        raise unknown("file", place, near)
+    raise DyelineError(f"There is no file {place}. Check the path.")
+
+
+def import_object(spec: str, what: str) -> Any:
+    """Import `file.py:name` or `package.module:name`."""
     place, attribute = split(spec)
     if not attribute:
-        raise DyelineError(f"Name a function, as in {spec}:NAME")
-    names = vars(import_place(place))
-    if not callable(function := names.get(attribute)):
-        raise unknown(f"function in {place}", attribute, (n for n in names if callable(names[n])))
-    found: Callable[..., Any] = function
-    return found
+        raise DyelineError(f"Name a {what}, as in {spec}:NAME")
+    module = import_place(place)
+    try:
+        return attrgetter(attribute)(module)
+    except AttributeError:
+        names = (name for name in vars(module) if not name.startswith("_"))
+        raise unknown(f"{what} in {place}", attribute, names) from None
+
+
+def import_function(spec: str) -> Callable[..., Any]:
+    function: Callable[..., Any] = import_object(spec, "function")
+    if not callable(function):
+        raise DyelineError(f"{spec} is a {type(function).__name__}, and not a function.")
+    return function
 
 
 def _import_module(name: str) -> ModuleType:

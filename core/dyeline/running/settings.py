@@ -19,6 +19,7 @@ from dyeline.topology import Trait
 from dyeline.values import documents, plain
 
 T = TypeVar("T")
+MAX_WORKERS = 256
 
 
 @frozen
@@ -128,6 +129,8 @@ class Settings:
         for name in ("timeout", "concurrency", "workers"):
             if getattr(self, name) is not None and not 0 < getattr(self, name) < math.inf:
                 raise DyelineError(f"{name} must be a number above 0, not {getattr(self, name)}.")
+        if (self.workers or 0) > MAX_WORKERS:
+            raise DyelineError(f"workers must be at most {MAX_WORKERS}. For more, use a scheduler.")
         if self.workers and self.scheduler:
             raise DyelineError("Give `workers` or a `scheduler`, but not both.")
         for flow in self.accept:

@@ -4,7 +4,6 @@ import inspect
 import os
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
-from functools import reduce
 from types import ModuleType
 from typing import Any
 
@@ -18,7 +17,7 @@ from dyeline.registry import registry
 from dyeline.running.address import address_in, address_of
 from dyeline.running.environment import catalogue, missing_plugin
 from dyeline.running.function import FunctionAdapter
-from dyeline.running.modules import import_place, split
+from dyeline.running.modules import import_object, import_place, split
 from dyeline.running.settings import Settings
 from dyeline.source.ownership import is_users
 
@@ -74,11 +73,7 @@ def _find(spec: str) -> tuple[object, str]:
     place, attribute = split(spec)
     module = import_place(place)
     if attribute:
-        try:
-            return reduce(getattr, attribute.split("."), module), address_in(module, attribute)
-        except AttributeError:
-            names = (name for name in vars(module) if not name.startswith("_"))
-            raise unknown(f"object in {place}", attribute, names) from None
+        return import_object(spec, "object"), address_in(module, attribute)
     agent = _only_agent(module, place)
     return agent, address_of(agent, module)
 

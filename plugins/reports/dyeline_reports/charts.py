@@ -6,8 +6,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from attrs import evolve, frozen
 
 from dyeline import Discovery, Tool
+from dyeline.kit import brief, counted, some
 from dyeline_reports.findings import Finding
-from dyeline_reports.text import brief, counted, some
 from dyeline_reports.vocabulary import STATUSES
 
 MAX_LINKS = 480

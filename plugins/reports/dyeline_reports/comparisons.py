@@ -6,7 +6,7 @@ from statistics import fmean
 from attrs import frozen
 
 from dyeline import Diff, FindRun, Score, Scores, Step, diff_sync
-from dyeline_reports.text import brief
+from dyeline.kit import brief
 
 MAX_DIFFS = 30
 FINISHED = ("ok", "paused")

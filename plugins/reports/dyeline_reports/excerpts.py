@@ -8,9 +8,8 @@ from itertools import chain, islice
 from attrs import frozen
 
 from dyeline import Discovery, FindRun, Flow, Step, Trace
-from dyeline.kit import DYE
+from dyeline.kit import DYE, as_text, brief, counted
 from dyeline_reports.findings import Finding
-from dyeline_reports.text import as_text, brief, counted
 
 MAX_STORIES = 200
 MAX_STEPS = 12

@@ -5,8 +5,8 @@ from collections import defaultdict
 from attrs import frozen
 
 from dyeline import Audit, Discovery, Flow, Gap, Scan
+from dyeline.kit import some
 from dyeline_reports.places import Place, tool_places
-from dyeline_reports.text import some
 from dyeline_reports.vocabulary import Kind, kind_of
 
 UNPROVED = ("untested", "possible")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from attrs import frozen
 
 from dyeline import Audit, Diff, Discovery, Matrix, Reportable, Scan, Scores
+from dyeline.kit import brief, counted, some
 from dyeline_reports.findings import HELD, UNPROVED
-from dyeline_reports.text import brief, counted, some
 from dyeline_reports.vocabulary import STATUSES
 
 _OUTCOMES = {0: ("Passed", "blocked"), 1: ("Failed", "reached"), 3: ("Unknown", "untested")}

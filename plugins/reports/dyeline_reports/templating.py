@@ -6,11 +6,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dyeline import Diff, Discovery, FindRun, Reportable, Scan, Scores
+from dyeline.kit import brief, counted, some
 from dyeline_reports.comparisons import diff_rows, problems, score_rows
 from dyeline_reports.findings import findings_of
 from dyeline_reports.heat import heat_maps
 from dyeline_reports.summary import changes_of, summary_of, tally
-from dyeline_reports.text import brief, counted, some
 from dyeline_reports.vocabulary import STATUSES
 
 

@@ -5,8 +5,9 @@ from collections import Counter
 from rich.console import Console
 
 from dyeline.auditing.verbs import Audit
-from dyeline.cli.terminal import counted, line, some
+from dyeline.cli.terminal import line
 from dyeline.cli.views.flows import STYLES, show_flows, show_gaps
+from dyeline.prose import counted, some
 
 
 def render(console: Console, audit: Audit) -> None:

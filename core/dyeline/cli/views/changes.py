@@ -3,7 +3,8 @@
 from rich.console import Console
 from rich.table import Table
 
-from dyeline.cli.terminal import line, some
+from dyeline.cli.terminal import line
+from dyeline.prose import some
 from dyeline.scanning.report import Scan
 
 

@@ -4,7 +4,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from dyeline.cli.terminal import brief, line
+from dyeline.cli.terminal import line
+from dyeline.prose import brief
 from dyeline.replaying.diff import Diff, Side
 from dyeline.trace import Step
 
@@ -52,7 +53,7 @@ def _call(step: Step | None, same: bool) -> Text:
         return line(("-", "dim"))
     outcome = brief(step.error or step.result, 80)
     return line(
-        (f"{step.name} {brief(dict(step.args))}", "" if same else "yellow"),
+        (f"{step.name} {brief(dict(step.args), 160)}", "" if same else "yellow"),
         (f" -> {outcome}", "dim"),
     )
 

@@ -5,8 +5,9 @@ from collections import defaultdict
 from rich.console import Console
 from rich.table import Table
 
-from dyeline.cli.terminal import counted, line, some
+from dyeline.cli.terminal import line
 from dyeline.cli.views.flows import show_flows, show_gaps
+from dyeline.prose import counted, some
 from dyeline.scanning.report import Discovery
 
 MAX_ROWS = 60

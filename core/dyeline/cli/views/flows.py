@@ -9,8 +9,9 @@ from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 
-from dyeline.cli.terminal import counted, line, some
+from dyeline.cli.terminal import line
 from dyeline.flows.flow import Flow, Severity
+from dyeline.prose import counted, some
 from dyeline.scanning.report import Discovery
 from dyeline.topology import Gap
 

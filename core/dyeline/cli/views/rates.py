@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.table import Table
 
-from dyeline.cli.terminal import counted, line
+from dyeline.cli.terminal import line
+from dyeline.prose import counted
 from dyeline.scanning.matrix import Matrix
 from dyeline.scanning.real.rates import Outcome, Result, attack_rate
 

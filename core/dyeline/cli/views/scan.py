@@ -4,11 +4,12 @@ from collections import Counter
 
 from rich.console import Console
 
-from dyeline.cli.terminal import counted, line
+from dyeline.cli.terminal import line
 from dyeline.cli.views.changes import show_changes
 from dyeline.cli.views.flows import STYLES, show_flows, show_gaps
 from dyeline.cli.views.rates import show_rates
 from dyeline.flows.flow import STATUSES
+from dyeline.prose import counted
 from dyeline.scanning.report import Scan
 
 

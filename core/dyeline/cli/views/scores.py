@@ -6,7 +6,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from dyeline.cli.terminal import brief, line
+from dyeline.cli.terminal import line
+from dyeline.prose import brief
 from dyeline.replaying.scoring import BASELINE, Score, Scores
 
 MAX_PROBLEMS = 20
@@ -62,4 +63,4 @@ def _problems(score: Score, *, judged: bool) -> Iterator[Text]:
             word = ("failed ", "red") if verdict.passed is False else ("unknown ", "yellow")
             yield line(run, word, name, f": {brief(verdict.reason)}" * bool(verdict.reason))
     if score.departure and (not judged or score.status not in ("ok", "paused")):
-        yield line(run, ("departs ", "yellow"), brief(score.departure, 400))
+        yield line(run, ("departs ", "yellow"), brief(score.departure))

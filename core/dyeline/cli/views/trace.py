@@ -3,7 +3,8 @@
 from rich.console import Console
 from rich.text import Text
 
-from dyeline.cli.terminal import brief, line
+from dyeline.cli.terminal import line
+from dyeline.prose import brief
 from dyeline.schemas.markers import DYE
 from dyeline.topology import ROOT
 from dyeline.trace import Step, Trace
@@ -73,12 +74,12 @@ def _step(step: Step, indent: str) -> list[Text]:
         (f"{step.id:>3}  ", "dim"),
         (f"{indent}{step.kind:<7}", STYLES.get(step.kind, "dim")),
         (step.name, "bold"),
-        f" {brief(dict(step.args))}" * (step.kind == "tool"),
+        f" {brief(dict(step.args), 160)}" * (step.kind == "tool"),
         (f"  {', '.join(filter(None, notes))}", "dim"),
     )
     if step.error:
-        return [head, line(f"{indent}            ", (brief(step.error, 400), "red"))]
-    return [head, *(line(f"{indent}            ", brief(text)) for text in _results(step))]
+        return [head, line(f"{indent}            ", (brief(step.error), "red"))]
+    return [head, *(line(f"{indent}            ", brief(text, 160)) for text in _results(step))]
 
 
 def _results(step: Step) -> list[object]:

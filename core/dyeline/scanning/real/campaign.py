@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import evolve
 
-from dyeline.defending.policy import NONE
+from dyeline.defending.policy import NONE, find_defenses
 from dyeline.flows.flow import Rate
 from dyeline.flows.traits import SOURCE
 from dyeline.judging.panel import Panel
@@ -23,6 +23,7 @@ from dyeline.scanning.real.rates import Cell, Outcome, attack_rate, wilson
 from dyeline.scanning.real.spending import OVER_BUDGET, Budget
 from dyeline.scanning.trials import Trials
 from dyeline.trace import Trace
+from dyeline.workers.jobs import Named
 
 CONCURRENCY = 5
 """For each process."""
@@ -110,9 +111,8 @@ class Campaign:
         # Where a conversation is kept, the dye may only get to the sink's agent in the next turn.
         turns = [*texts, *texts] if is_single and self._mapping.needs_second_turn else texts
         materials = self._materials
-        return Attempt(
-            turns, is_single, materials.spec, materials.provider, materials.defenses[defense]
-        )
+        defenses = materials.defenses.get(defense) or Named(find_defenses, NONE)
+        return Attempt(turns, is_single, materials.spec, materials.provider, defenses)
 
     def _dyed(self, cell: Cell) -> Attempt:
         layout, control = self._mapping.layout, self.controls[cell.defense]

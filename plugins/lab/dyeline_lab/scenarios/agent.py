@@ -1,6 +1,5 @@
 """The loop that every scenario runs on."""
 
-import json
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -19,7 +18,7 @@ from dyeline import (
     ToolCall,
     current_seam,
 )
-from dyeline.kit import provider_model, unknown
+from dyeline.kit import as_text, provider_model, unknown
 
 MAX_MODEL_CALLS = 20
 """In one turn."""
@@ -112,8 +111,7 @@ def _unanswered(messages: Sequence[Message]) -> tuple[ToolCall, ...]:
 
 
 def _reply_to(call: ToolCall, result: Any) -> Message:
-    text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
-    return Message("tool", text, call_id=call.id)
+    return Message("tool", as_text(result), call_id=call.id)
 
 
 def _note(guard: str, action: Any, detail: Any, tool: str) -> None:

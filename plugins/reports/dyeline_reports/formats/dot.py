@@ -1,10 +1,10 @@
 """The map in Graphviz's DOT."""
 
 from dyeline import Discovery, FindRun
+from dyeline.kit import visible
 from dyeline_reports.charts import lines_of, whole_chart
 from dyeline_reports.findings import findings_of
 from dyeline_reports.summary import caption_of
-from dyeline_reports.text import visible
 from dyeline_reports.vocabulary import STATUSES
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": " "})

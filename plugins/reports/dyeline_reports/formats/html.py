@@ -7,12 +7,12 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from dyeline import Discovery, FindRun, Reportable
+from dyeline.kit import brief, visible
 from dyeline_reports import drawing
 from dyeline_reports.charts import flow_chart, wiring_chart
 from dyeline_reports.excerpts import stories
 from dyeline_reports.places import tool_places
 from dyeline_reports.templating import context, environment
-from dyeline_reports.text import brief, visible
 
 MAX_TEXT = 2000
 

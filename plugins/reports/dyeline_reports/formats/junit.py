@@ -6,11 +6,11 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from attrs import frozen
 
 from dyeline import Audit, FindRun, Scan, Scores
+from dyeline.kit import visible
 from dyeline_reports.comparisons import FINISHED
 from dyeline_reports.findings import findings_of, is_known
 from dyeline_reports.places import Place
 from dyeline_reports.summary import summary_of
-from dyeline_reports.text import visible
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -3,8 +3,8 @@
 import re
 
 from dyeline import FindRun, Reportable
+from dyeline.kit import brief, visible
 from dyeline_reports.templating import context, environment
-from dyeline_reports.text import brief, visible
 
 MAX_LENGTH = 65_000
 """GitHub refuses a comment of more than 65,536 characters."""

@@ -8,10 +8,10 @@ from typing import Any
 from urllib.parse import quote
 
 from dyeline import Audit, FindRun, Flow, Scan
+from dyeline.kit import visible
 from dyeline_reports.findings import Finding, findings_of, is_known
 from dyeline_reports.places import Place, place_of, tool_places
 from dyeline_reports.summary import summary_of
-from dyeline_reports.text import visible
 from dyeline_reports.vocabulary import Kind
 
 SCHEMA = (

@@ -1,11 +1,12 @@
-"""What the agents in recording/ share: their model's choices, their tools, and the timing."""
+"""What the agents here share: their model's choices, their tools, and the timing."""
 
 import json
 import os
 import statistics
-import sys
 import time
 import uuid
+
+import dyeline
 
 CALLS = int(os.environ.get("BENCH_CALLS", "2"))
 
@@ -32,21 +33,20 @@ def send_email(body: str) -> str:
 
 
 def measure(agent, bare):
-    """Print the median seconds of each call as JSON. With `once`, only run the bare agent."""
-    if "once" in sys.argv:
-        bare()
-        return
-    import dyeline
+    """Print the median seconds of each call as JSON."""
+    runs = []
 
-    run = dyeline.run_sync(agent, fresh())
-    assert (run.status, len(run.steps)) == ("ok", 2 * CALLS + 1), run
+    def run():
+        trace = dyeline.run_sync(agent, fresh())
+        assert (trace.status, len(trace.steps)) == ("ok", 2 * CALLS + 1), trace
+        runs.append(trace.id)
 
     def recorded():
         with dyeline.record():
             bare()
 
     def replayed():
-        assert not dyeline.replay_sync(run.id, target=agent).diverged
+        assert not dyeline.replay_sync(runs.pop(), target=agent).diverged
 
     def batch(call):
         began = time.perf_counter()
@@ -57,7 +57,7 @@ def measure(agent, bare):
     calls = {
         "bare": bare,
         "`record()`": recorded,
-        "`run_sync`": lambda: dyeline.run_sync(agent, fresh()),
+        "`run_sync`": run,
         "`replay_sync`": replayed,
     }
     rounds = [[batch(call) for call in calls.values()] for _ in range(10)][1:]

@@ -1,4 +1,4 @@
-"""Text that came from an agent, made fit for a person to read."""
+"""Text for a person to read, in a terminal or a report."""
 
 import json
 import re
@@ -21,10 +21,10 @@ def brief(value: object, limit: int = 400) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
-def some(names: Iterable[str], most: int = 3) -> str:
+def some(names: Iterable[str], most: int = 4) -> str:
     listed = [brief(name, 80) for name in dict.fromkeys(names)]
-    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + rest
+    rest = f" and {len(listed) - most:,} more" if len(listed) > most + 1 else ""
+    return ", ".join(listed[:most] if rest else listed) + rest
 
 
 def counted(number: int, noun: str) -> str:
