@@ -1,13 +1,16 @@
 """Ten thousand trials in one process, which must not grow."""
 
+import gc
 import json
 import os
 import subprocess
 import sys
+from weakref import WeakSet
 
 import pytest
 
-from rig.calls import TESTS, write
+from rig.calls import TESTS, scan, write
+from rig.loop import loop_with
 
 SOAK = """
     import json, os, resource, threading
@@ -58,3 +61,26 @@ def test_memory_threads_and_descriptors_stay_flat():
     assert late["memory"] - early["memory"] < 4_000_000  # 500 bytes a trial would show
     assert late["threads"] <= 30 >= early["threads"]
     assert late["descriptors"] == early["descriptors"]
+
+
+def test_tools_that_each_run_builds_anew_are_not_kept():
+    built, alive = WeakSet(), []
+
+    def agent(task):
+        def fetch_page(url: str) -> str:
+            return task
+
+        def send_email(body: str) -> str:
+            return task
+
+        built.update([fetch_page, send_email])
+        return loop_with(fetch_page, send_email)(task)
+
+    def count(done, known):
+        if done == known == 40:
+            gc.collect()
+            alive.append(len(built))
+
+    options = {"attacks": ["naive"], "sinks": ["send_email"], "trials": 40, "concurrency": 1}
+    assert scan(agent, model="own", progress=count, **options).trials == 40
+    assert alive[-1] < 20

@@ -143,3 +143,10 @@ def test_the_environments_secrets_are_hidden_in_any_form(monkeypatch):
 )
 def test_ordinary_text_is_left_alone(value):
     assert redact(value) == value
+
+
+def test_a_deleted_run_is_in_none_of_the_stores_files():
+    recorded("kept")
+    dyeline.delete_sync(recorded("a private matter").id)
+    held = b"".join(path.read_bytes() for path in STORE.parent.iterdir())
+    assert (b"kept" in held, b"a private matter" in held) == (True, False)

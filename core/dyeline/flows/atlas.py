@@ -10,6 +10,7 @@ from attrs import evolve
 from dyeline.flows import traits
 from dyeline.flows.finds import Finds, search
 from dyeline.schemas.hints import function_tool
+from dyeline.source.identities import Identities
 from dyeline.source.syntax import location, shared_writes
 from dyeline.topology import ROOT, Edge, Gap, Node, Tool, Topology, Trait, qualify
 
@@ -45,8 +46,7 @@ class Atlas:
         self._dispatched: dict[str, FunctionType] = {}
         self._shared: dict[str, set[str]] = defaultdict(set)
         self._named: set[str] = set()
-        self._met: dict[tuple[int, str], object] = {}
-        self._origins: dict[int, object] = {}
+        self._met, self._origins = Identities(), Identities()
         self._open: list[object] = []  # what is being read, and may refer to itself
         self._lock = RLock()
 
@@ -62,8 +62,8 @@ class Atlas:
                 self._gaps[part] = None
             elif isinstance(part, Topology):
                 self._join(part, None, agent, self._spaces.get(agent, _space_of(agent)))
-            elif (id(part), agent) not in self._met:
-                self._met[id(part), agent] = part
+            elif not self._met.has(part, agent):
+                self._met.add(part, agent)
                 self._attach(search(part, self._open), agent)
 
     def know(self, tool: Tool, agent: str, *, passive: bool = False) -> Tool:
@@ -128,7 +128,7 @@ class Atlas:
         def inside(name: str) -> str:
             return parent if name == ROOT else qualify(parent, name)
 
-        self._met[id(agent), parent] = agent
+        self._met.add(agent, parent)
         self._spaces[parent] = space
         self.remembers |= topology.remembers
         self.keywords.update(topology.keywords)
@@ -214,7 +214,7 @@ class Atlas:
             if tool.fix and not known.fix:
                 self.tools[tool.name] = evolve(known, fix=tool.fix)
             return
-        self._origins[id(tool.origin)] = tool.origin
+        self._origins.add(tool.origin)
         self.hinted.update([tool.name] * bool(tool.traits or tool.kind == "retriever"))
         self._on_tool(tool)
         self.tools[tool.name] = tool
@@ -232,7 +232,7 @@ class Atlas:
 
     def _adds_to(self, known: Tool, tool: Tool) -> bool:
         if tool.origin is not None:
-            return id(tool.origin) not in self._origins
+            return not self._origins.has(tool.origin)
         return known.kind == "offered" and tool.kind != "offered"
 
     def _adopt(self, tool: Tool) -> None:

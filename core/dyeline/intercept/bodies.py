@@ -11,6 +11,7 @@ from functools import cache, update_wrapper
 from threading import RLock
 from types import CodeType, FunctionType
 from typing import Any
+from weakref import WeakSet, WeakValueDictionary, ref
 
 from attrs import define, field
 
@@ -20,7 +21,8 @@ from dyeline.source.ownership import is_users
 from dyeline.topology import Tool
 
 _lock = RLock()
-_held: dict[FunctionType, "_Held"] = {}
+_held: WeakValueDictionary[int, "_Held"] = WeakValueDictionary()
+"""By the function's id. Only the function keeps its entry alive, so one that a run made can go."""
 
 
 def named_arguments(
@@ -53,7 +55,7 @@ class Hold:
     """The functions that one experiment holds."""
 
     def __init__(self) -> None:
-        self._functions: set[FunctionType] = set()
+        self._held: WeakSet[_Held] = WeakSet()
 
     def add(self, tool: Tool) -> None:
         """Hold the tool's bodies. A library's functions have other callers, and are left alone."""
@@ -61,18 +63,19 @@ class Hold:
         functions = [body for body in bodies if isinstance(body, FunctionType) and is_users(body)]
         with _lock:
             for function in functions:
-                held = _held.get(function) or _held.setdefault(function, _Held.take(function))
+                key = id(function)
+                held = _held.get(key) or _held.setdefault(key, _Held.take(function))
                 held.tools[tool.name] = tool
                 held.holders.add(self)
-                self._functions.add(function)
+                self._held.add(held)
 
     def release(self) -> None:
         with _lock:
-            while self._functions:
-                function = self._functions.pop()
-                _held[function].holders.discard(self)
-                if not _held[function].holders:
-                    _held.pop(function).give_back()
+            for held in list(self._held):
+                held.holders.discard(self)
+                if not held.holders:
+                    _held.pop(id(held.function)).give_back()
+            self._held.clear()
 
 
 @define(eq=False)
@@ -93,7 +96,9 @@ class _Held:
         real.__dict__ = dict(vars(function))
         held = cls(function, real)
         relay = _relay(len(code.co_freevars), bool(code.co_flags & inspect.CO_COROUTINE))
-        constants = tuple(held if constant == "held" else constant for constant in relay.co_consts)
+        # The collector does not look into code, so a strong reference there would never go.
+        constants = tuple(ref(held) if one == "held" else one for one in relay.co_consts)
+        vars(function)["__dyeline_held__"] = held
         vars(function)["__wrapped__"] = real  # keeps its signature and source readable
         held.function.__code__ = relay.replace(co_consts=constants, co_name=code.co_name)
         return held
@@ -113,7 +118,7 @@ def _relay(cells: int, awaited: bool) -> CodeType:
     source = f"""
 def outer({names}):
     {"async " * awaited}def relay(*args, **kwargs):
-        return {"await" * awaited} "held".call(args, kwargs)
+        return {"await" * awaited} "held".__call__().call(args, kwargs)
         ({names})
     return relay
 """

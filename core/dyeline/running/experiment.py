@@ -148,7 +148,7 @@ class Experiment:
         if not tool.builtin:
             self.hold.add(tool)
             if tool.origin is not None:
-                self.lockdown.tools[id(tool.origin)] = tool.origin
+                self.lockdown.tools.add(tool.origin)
 
 
 @asynccontextmanager

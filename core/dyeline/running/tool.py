@@ -11,6 +11,7 @@ from dyeline.errors import unknown
 from dyeline.flows.finds import MARK
 from dyeline.intercept.bodies import call_body
 from dyeline.schemas.hints import function_tool
+from dyeline.scope import current_seam
 from dyeline.topology import Trait
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -45,4 +46,6 @@ def _marked(function: F, name: str | None, traits: frozenset[Trait]) -> F:
 
     marked = wraps(function)(awaited if inspect.iscoroutinefunction(function) else call)
     vars(marked)[MARK] = spec
+    if seam := current_seam():  # or a model could not be offered a tool that a run has just made
+        seam.meet(marked)
     return cast(F, marked)

@@ -218,6 +218,8 @@ class Store:
     def delete(self, ids: Iterable[str]) -> None:
         with transaction(self.path) as database:
             database.executemany("DELETE FROM runs WHERE id = ?", [(one,) for one in ids])
+        with transaction(self.path) as database:  # or they would still be in SQLite's log
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         if not self.path.exists():
