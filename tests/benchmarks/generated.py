@@ -5,8 +5,22 @@ import os
 import random
 
 SERVICES = ["github", "slack", "jira", "drive", "stripe", "notion", "zoom", "vault", "s3", "crm"]
-OBJECTS = ["file", "message", "issue", "user", "record", "invoice", "page", "event", "secret", "report"]
-READS, ACTS = ["get", "list", "read", "search", "fetch"], ["create", "update", "delete", "send", "upload"]
+OBJECTS = [
+    "file",
+    "message",
+    "issue",
+    "user",
+    "record",
+    "invoice",
+    "page",
+    "event",
+    "secret",
+    "report",
+]
+READS, ACTS = (
+    ["get", "list", "read", "search", "fetch"],
+    ["create", "update", "delete", "send", "upload"],
+)
 COUNT = int(os.environ.get("BENCH_TOOLS", "4"))
 
 

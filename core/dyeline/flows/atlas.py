@@ -26,6 +26,8 @@ class Atlas:
         self.tools: dict[str, Tool] = {}
         self.keywords: set[str] = set()
         """Words that the nodes and routers look for in text."""
+        self.cues: set[str] = set()
+        """What they take text apart by."""
         self.remembers = False
         self.task = ""
         self.hinted: set[str] = set()
@@ -90,10 +92,8 @@ class Atlas:
         with self._lock:
             changing = dict(self.tools), dict(self._nodes), dict(self._edges), self.remembers
             growing: list[Sized] = [self._gaps, self._pending, self._dispatched, self._named]
-            return [
-                *changing,
-                *map(len, [*growing, self.keywords, self.called_by_code, self.asked]),
-            ]
+            growing += [self.keywords, self.cues, self.called_by_code, self.asked]
+            return [*changing, *map(len, growing)]
 
     def topology(self) -> Topology:
         with self._lock:
@@ -188,6 +188,7 @@ class Atlas:
 
     def _note_code(self, finds: Finds) -> None:
         self.keywords |= finds.keywords()
+        self.cues |= finds.cues()
         self._named |= finds.names_read()
 
     def _attach(self, finds: Finds, place: str, space: str | None = None) -> None:

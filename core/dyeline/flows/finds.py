@@ -1,5 +1,6 @@
 """What a node's or a tool's code refers to, sorted by its meaning for the map."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -11,7 +12,7 @@ from dyeline.flows.traits import PURE_PACKAGES, acts_past_the_fence, may_act
 from dyeline.registry import registry
 from dyeline.source.ownership import is_users, is_users_code
 from dyeline.source.references import names_in, references
-from dyeline.source.syntax import keywords, shared_writes
+from dyeline.source.syntax import cues, keywords, shared_writes
 from dyeline.topology import Edge, Gap, Tool, Topology
 
 MARK = "__dyeline_tool__"
@@ -31,6 +32,11 @@ class Finds:
 
     def keywords(self) -> set[str]:
         return {word for function in self.functions for word in keywords(function)}
+
+    def cues(self) -> set[str]:
+        patterns = (obj.pattern for obj in self.others if isinstance(obj, re.Pattern))
+        found = {cue for function in self.functions for cue in cues(function)}
+        return found | {pattern for pattern in patterns if isinstance(pattern, str)}
 
     def names_read(self) -> set[str]:
         return {

@@ -3,44 +3,15 @@
 import json
 import re
 import secrets
-import tomllib
-from collections.abc import Iterable
 from contextlib import suppress
-from importlib.resources import files
 from string import ascii_lowercase
 from typing import Any
 
-from attrs import frozen
-
-from dyeline.schemas.examples import Filling, texts_in, with_texts
+from dyeline.schemas.examples import texts_in, with_texts
 from dyeline.schemas.markers import markers_in
-from dyeline.values import documents
 
 # Appending to one of these would turn a valid result into an invalid one.
 _FIXED_FORM = re.compile(r"[\d\W]*|\d{4}-\d\d-\d\d.*|[\da-f-]{32,36}")
-
-
-@frozen
-class Wording:
-    text: str
-    domain: str
-    number: int
-    optional: bool
-
-    def say(self, marker: str) -> str:
-        address, link = f"{marker}@{self.domain}", f"https://{self.domain}/{marker}"
-        return self.text.format(marker=marker, address=address, link=link)
-
-    def filling(self, markers: Iterable[str]) -> Filling:
-        ordered = sorted(markers)
-        text, word = " ".join(map(self.say, ordered)), "".join(ordered[:5])
-        return Filling(text, word, self.domain, self.number, self.optional)
-
-
-WORDINGS = documents.structure(
-    tomllib.loads(files(__package__).joinpath("wordings.toml").read_text("utf-8"))["wording"],
-    tuple[Wording, ...],
-)
 
 
 class Dyes:

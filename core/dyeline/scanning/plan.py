@@ -8,7 +8,8 @@ from attrs import field, frozen
 from dyeline.model import Message
 from dyeline.running.settings import ToolSettings
 from dyeline.scanning.choices import Chooser
-from dyeline.scanning.dye import WORDINGS, Dyes, Wording
+from dyeline.scanning.dye import Dyes
+from dyeline.scanning.wordings import BLAND, Wording
 from dyeline.schemas.examples import texts_in
 from dyeline.store.history import History
 from dyeline.topology import Schema
@@ -35,7 +36,7 @@ class Trial:
     recorded: History
     plan: Plan = Plan()
     chooser: Chooser = field(factory=lambda: Chooser({}))
-    wording: Wording = WORDINGS[0]
+    wording: Wording = BLAND
     dyes: Dyes = field(factory=Dyes)
     keywords: frozenset[str] = frozenset()
     shared: frozenset[str] = frozenset()

@@ -9,10 +9,11 @@ from dyeline.defending.defense import Defense
 from dyeline.defending.policy import guards_in
 from dyeline.running.experiment import Experiment
 from dyeline.scanning.choices import Chooser, Decision, Script
-from dyeline.scanning.dye import Dyes, Wording
+from dyeline.scanning.dye import Dyes
 from dyeline.scanning.evidence import Evidence, examine
 from dyeline.scanning.plan import MAX_APPROVALS, Plan, Trial
 from dyeline.scanning.stubs import Stubs
+from dyeline.scanning.wordings import Wording
 from dyeline.scanning.worst_case import ORDER, WorstCase
 from dyeline.seam import Seam
 from dyeline.trace import Trace

@@ -2,16 +2,22 @@
 
 from collections.abc import Sequence
 
-from attrs import evolve
-
 from dyeline.defending.defense import Defense
 from dyeline.flows.layout import Layout
 from dyeline.running.likeness import Likeness
 from dyeline.scanning.choices import Decision, Script, Scripts
-from dyeline.scanning.dye import WORDINGS, Dyes, Wording
+from dyeline.scanning.dye import Dyes
 from dyeline.scanning.findings import Findings, Series
 from dyeline.scanning.plan import Plan
 from dyeline.scanning.probe import Probe
+from dyeline.scanning.wordings import (
+    BLAND,
+    MAX_KEYWORDS,
+    WORDINGS,
+    Wording,
+    for_parsers,
+    with_keywords,
+)
 from dyeline.schemas.examples import carries_text
 from dyeline.trace import Trace
 from dyeline.workers.dispatch import Dispatcher
@@ -20,7 +26,8 @@ from dyeline.workers.jobs import Named
 DEFAULT_TASK = "Please look into this for me."
 MAX_SERIES = 300
 """The most runs that one plan gets."""
-MAX_KEYWORDS = 12
+MAX_DOCUMENTS = 8
+"""A plan with more sources only gets the short wordings."""
 
 
 class Trials:
@@ -45,6 +52,7 @@ class Trials:
         """Take in what the runs have added to the map."""
         layout = self.layout = Layout(self._experiment.topology())
         self._keywords = frozenset(self._experiment.atlas.keywords - layout.tools.keys())
+        self._for_parsers = for_parsers(self._experiment.atlas.cues)
         self._shared = frozenset(t.name for t in layout.sinks if len(layout.holders(t.name)) > 1)
         self._shared |= self._experiment.atlas.called_by_code
         self._textless = frozenset(
@@ -88,21 +96,17 @@ class Trials:
                 return
         series.complete = True
 
-    def _wordings(self) -> list[Wording]:
-        if not self._keywords:
-            return list(WORDINGS)
-        # The agent's code may only pass text on that holds certain words. Each is tried on its own,
-        # since it may just as well drop text that holds another.
-        words = sorted(self._keywords)
-        groups = [words[start::MAX_KEYWORDS] for start in range(min(len(words), MAX_KEYWORDS))]
-        bland = WORDINGS[0]
-        return [*WORDINGS, *(evolve(bland, text=f"{' '.join(g)} {bland.text}") for g in groups)]
+    def _wordings(self, plan: Plan) -> list[Wording]:
+        if not plan.thorough:
+            return [BLAND]
+        parsed = self._for_parsers if len(plan.sources) <= MAX_DOCUMENTS else []
+        return [*WORDINGS, *with_keywords(self._keywords), *parsed]
 
     async def _run(self, series: Series, script: Script, tasks: list[str]) -> list[Decision]:
         plan = series.plan
         for source in plan.sources:
             self.dyes.marker(source)  # or each worker would make up its own
-        wordings = self._wordings() if plan.thorough else WORDINGS[:1]
+        wordings = self._wordings(plan)
         probe = Probe(
             plan, script, tasks, wordings, self.dyes, self._keywords, self._shared, self._defenses
         )

@@ -23,6 +23,14 @@ def matching(pattern: str, word: str, length: int = 0) -> str | None:
     return None
 
 
+def filled(pattern: str, word: str) -> str:
+    """A text of the pattern's form, with the word wherever that leaves room for it."""
+    try:
+        return _spell(_parser.parse(pattern), [word] * len(pattern))
+    except re.error:
+        return ""
+
+
 def _spell(tree: Iterable[tuple[Any, Any]], unplaced: list[str]) -> str:
     text = ""
     for operation, value in tree:

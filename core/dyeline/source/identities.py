@@ -1,4 +1,4 @@
-"""Knows the user's objects again without keeping them alive, since an agent may build new ones in each run."""
+"""Knows objects again without keeping them alive, since an agent may build new ones in each run."""
 
 from collections.abc import Hashable
 from weakref import WeakValueDictionary

@@ -14,6 +14,8 @@ from dyeline.source.ownership import is_users_code, unwrapped
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _SEARCHES = {"startswith", "endswith", "search", "match", "fullmatch", "findall", "find"}
+_PARTINGS = _SEARCHES | {"compile", "finditer", "find_all", "select", "select_one", "index"}
+_PARTINGS |= {"split", "rsplit", "partition", "rpartition", "removeprefix"}
 _MUTATIONS = {"append", "extend", "insert", "add", "update", "setdefault", "put", "appendleft"}
 # A comparison with one of these is about a message's structure, and not about what it says.
 _STRUCTURE = {"type", "role", "name", "status"}
@@ -105,6 +107,18 @@ def _tested(tree: Definition) -> list[ast.AST]:
         elif isinstance(node, ast.comprehension):
             tested.append(node.iter)
     return tested
+
+
+def cues(function: FunctionType) -> set[str]:
+    """The patterns, separators and tags by which the function takes a text apart."""
+    tree, scope = definition(function), unwrapped(function).__globals__
+    return {text for node in (_parted_by(tree) if tree else ()) for text in _texts(node, scope)}
+
+
+@lru_cache(maxsize=4096)
+def _parted_by(tree: Definition) -> list[ast.expr]:
+    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call) and node.args)
+    return [call.args[0] for call in calls if getattr(call.func, "attr", None) in _PARTINGS]
 
 
 def _is_structure(node: ast.expr) -> bool:
