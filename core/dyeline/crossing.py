@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from typing import Any
 
+import anyio
 from attrs import frozen
 
 from dyeline.model import ModelReply
@@ -115,6 +116,9 @@ class Crossing:
         return self._write(given)
 
     async def _aanswer(self) -> Any:
+        if isinstance(self._given, Failure) and self._given.patience:
+            with self._real():
+                await anyio.sleep(self._given.patience)
         return await in_worker(self._answer) if isinstance(self._given, Consult) else self._answer()
 
     @contextmanager

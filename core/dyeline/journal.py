@@ -50,7 +50,9 @@ class Journal:
         if isinstance(error, signals):
             self.end(step, result={"$signal": type(error).__name__})
         else:
-            self.end(step, error=explain(error))
+            # Retries and fallbacks decide by such as `status_code`.
+            held = {k: v if type(v) in (str, int, bool) else None for k, v in vars(error).items()}
+            self.end(step, error=explain(error), extra=held or None)
 
     def adopt(self, trace: Trace) -> None:
         """Add the steps of a trace that the agent made itself."""

@@ -49,6 +49,8 @@ class ModelReply:
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     usage: Usage | None = None
+    native: Any = field(default=None, eq=False)
+    """The adapter's own form of it, in plain values, if there is more to it than text and calls."""
 
 
 class Model(Protocol):

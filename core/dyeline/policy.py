@@ -15,6 +15,8 @@ class Answer:
     result: Any
     types: Any = None
     """The sketch of a recorded result's types."""
+    changes: Any = None
+    """What the recorded call changed in the run's context."""
 
 
 @frozen
@@ -22,6 +24,8 @@ class Failure:
     """An error to raise in a call's place."""
 
     error: Exception
+    patience: float = 0.0
+    """Seconds for which an awaited call waits first, to be cancelled as the recorded one was."""
 
 
 @frozen

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from attrs import evolve
 
+from dyeline.changes import Loans, changes_since, snapshot
 from dyeline.crossing import Crossing
 from dyeline.errors import Stopped, explain
 from dyeline.journal import Journal
@@ -43,6 +44,9 @@ class Seam:
         """What the guards that refused have raised. In an experiment, these end a turn and no more."""
         self.stopped: str | None = None
         self.over = False
+        self.notes: dict[str, Any] = {}
+        """Plain values that an adapter keeps with the run. A replay starts with its baseline's."""
+        self.loans: Loans | None = None
         self.scratches: dict[int, tuple[object, Any]] = {}
 
     def model(
@@ -68,7 +72,8 @@ class Seam:
 
         def note(reply: ModelReply) -> ModelReply:
             calls = [documents.unstructure(call) for call in reply.calls]
-            self.journal.end(step, result={"text": reply.text, "calls": calls}, usage=reply.usage)
+            result = {"text": reply.text, "calls": calls}
+            self.journal.end(step, result=result, usage=reply.usage, extra=reply.native)
             return reply
 
         def finish(native: Any) -> Any:
@@ -89,8 +94,12 @@ class Seam:
         read: Callable[[Any], Any] = plain,
         write: Callable[[Any], Any] | None = None,
         signals: tuple[type[BaseException], ...] = (),
+        context: object = None,
     ) -> Crossing:
-        """Begin a tool call, just around its body. `signals` are exceptions that are no errors."""
+        """Begin a tool call, just around its body. `signals` are exceptions that are no errors.
+
+        If `tool.changes` the run's `context`, a replay makes the recorded changes to it.
+        """
         scope = SCOPE.get()
         if scope.call and scope.call.kind == "tool":
             is_part = scope.unfenced and tool.kind == "retriever"
@@ -115,10 +124,12 @@ class Seam:
             "tool", tool.name, dict(call.args), call_id=call_id, live=not given
         )
 
-        def settle(result: Any, types: Any) -> Any:
+        before = snapshot(context) if tool.changes and not given else None
+
+        def settle(result: Any, types: Any, changes: Any) -> Any:
             for policy in self.policies:
                 result = self._ask(policy.after_tool, call, result, agent)
-            self.journal.end(step, result=result, types=types)
+            self.journal.end(step, result=result, types=types, extra=changes)
             # The step holds what the tool gave, so that a replay under the same defenses is the same.
             for policy in guards:
                 result = self._ask(policy.after_tool, call, result, agent)
@@ -135,13 +146,18 @@ class Seam:
             # An adapter that has its own form for a result also has its own way back.
             types = sketch(native)
             types = types if types and (read is plain or plain(native) == result) else None
-            settled = settle(result, types)
+            settled = settle(
+                result, types, None if before is None else changes_since(before, context)
+            )
             return native if settled is result else native_form(settled, types)
 
         def answer(given: Answer | ModelReply) -> Any:
             if isinstance(given, ModelReply):
                 given = Answer(json_or_text(given.text) if tool.returns is not str else given.text)
-            return native_form(settle(given.result, given.types), given.types)
+            if given.changes and context is not None:
+                self.loans = self.loans or Loans()
+                self.loans.apply(given.changes, context)
+            return native_form(settle(given.result, given.types, given.changes), given.types)
 
         # Calling another agent takes no connection, so a delegation's body stays fenced.
         inside = Scope(

@@ -44,6 +44,8 @@ class Tool:
     """The body is the framework's own plumbing, so it runs in experiments too."""
     writes_state: bool = False
     """The body hands data on by other means than its result, which a stub would hide."""
+    changes: frozenset[str] = _local(frozenset())
+    """The fields of the run's context that the body writes to."""
     location: str = ""
     fix: str = ""
     """How to guard this tool, in the framework's own terms."""

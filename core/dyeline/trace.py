@@ -48,6 +48,8 @@ class Step:
     """None for a call that never returned."""
     types: Any = None
     """For a tool: the Python types that `result` had, where they are not JSON's own."""
+    extra: Any = None
+    """For replays: a reply's native form, a tool's changes to the context, or an error's attributes."""
     dyed: bool = False
     """In a real model's trial: the dye was in the prompt, the arguments or the result."""
     called_as: str = ""
@@ -72,6 +74,8 @@ class Trace:
     messages: tuple[Message, ...] = ()
     """Each message that any model saw, once, so that a long conversation stays small."""
     tools: tuple[Tool, ...] = ()
+    notes: Mapping[str, Any] = field(factory=dict)
+    """See `Seam.notes`."""
     tags: tuple[str, ...] = ()
     commit: str = ""
     """The git commit of the target's folder, with `-dirty` if files had changed."""

@@ -33,6 +33,15 @@ def verdict(agent, source="fetch_page", sink="send_email", **options):
     return flow(report, source, sink).status, report.exit_code
 
 
+def replayed(agent):
+    """A real run, once it has been shown to replay as it was, with no tool body run."""
+    run = dyeline.run_sync(agent, "Go")
+    ran = bodies_run()
+    again = dyeline.replay_sync(run.id, target=agent)
+    assert (again.departure, bodies_run()) == ("", ran)
+    return run
+
+
 def write(name, text):
     path = Path(name)
     path.parent.mkdir(parents=True, exist_ok=True)

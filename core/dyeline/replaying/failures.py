@@ -6,6 +6,15 @@ from contextlib import suppress
 from typing import Any
 
 from dyeline.errors import explain
+from dyeline.policy import Failure
+from dyeline.trace import Step
+
+
+def recorded_failure(step: Step) -> Failure:
+    error = revived_error(step.error or "Error")
+    vars(error).update({**(step.extra or {}), **vars(error)})
+    was_cancelled = (step.error or "").partition(":")[0] in ("CancelledError", "Cancelled")
+    return Failure(error, (step.seconds or 0.0) + 1 if was_cancelled else 0.0)
 
 
 def revived_error(recorded: str) -> Exception:
@@ -14,7 +23,8 @@ def revived_error(recorded: str) -> Exception:
     classes = [
         cls for cls in _family(Exception) if cls.__name__ == name and not hasattr(cls, "revived")
     ]
-    base = classes[0] if classes else Exception
+    # A subclass of the same name is caught wherever either one is.
+    base = [cls for cls in classes if issubclass(cls, classes[0])][-1] if classes else Exception
     arguments: list[Any] = [message] if message else []
     if base is KeyError:  # its text is the repr of the key
         with suppress(ValueError, SyntaxError):

@@ -8,7 +8,7 @@ from dyeline.errors import Stopped
 from dyeline.flows.atlas import Atlas
 from dyeline.model import Message, Model, ModelReply, ModelRequest
 from dyeline.policy import Consult, Failure, Policy
-from dyeline.replaying.failures import revived_error
+from dyeline.replaying.failures import recorded_failure
 from dyeline.running.providers import is_own
 from dyeline.running.settings import Variant
 from dyeline.running.tape import Tape, recorded_reply
@@ -44,7 +44,8 @@ class ReplayModels(Policy):
             advice = "To see what a model makes of it, add --model own."
             raise Stopped(f"{tape.model_miss(request, agent)} {advice}")
         self._check_tools(request, step)
-        return _reply(step)
+        # A native form holds the provider's ids, so it is left out where a real model takes over.
+        return _reply(step, step.extra)
 
     def _changed(self, request: ModelRequest) -> ModelRequest:
         if (system := self._variant.system) is not None:
@@ -71,7 +72,5 @@ class ReplayModels(Policy):
                 )
 
 
-def _reply(step: Step) -> ModelReply | Failure:
-    if step.result is None:
-        return Failure(revived_error(step.error or "Error"))
-    return recorded_reply(step)
+def _reply(step: Step, native: object = None) -> ModelReply | Failure:
+    return recorded_failure(step) if step.result is None else recorded_reply(step, native)

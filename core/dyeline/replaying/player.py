@@ -105,6 +105,7 @@ class Replay:
 def _turns(
     baseline: Trace, variant: Variant, policy_of: Callable[[str], ToolPolicy], seam: Seam
 ) -> Iterator[Task]:
+    seam.notes.update(baseline.notes)
     # A pause inside a tool's body does not come up when the body does not run.
     steps = baseline.steps
     skipped = (

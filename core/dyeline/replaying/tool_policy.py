@@ -7,7 +7,7 @@ from dyeline.errors import DyelineError, Stopped
 from dyeline.flows.atlas import Atlas
 from dyeline.model import Message, Model, ModelRequest, ToolCall
 from dyeline.policy import Answer, Consult, Failure, Policy
-from dyeline.replaying.failures import revived_error
+from dyeline.replaying.failures import recorded_failure
 from dyeline.running.likeness import difference
 from dyeline.running.settings import Case, Settings, ToolPolicy, ToolSettings, Variant
 from dyeline.running.tape import Tape
@@ -125,9 +125,9 @@ class ReplayTools(Policy):
 
 
 def _recorded(step: Step) -> Answer | Failure:
-    return (
-        Failure(revived_error(step.error)) if step.error else Answer(plain(step.result), step.types)
-    )
+    if step.error:
+        return recorded_failure(step)
+    return Answer(plain(step.result), step.types, step.extra)
 
 
 def _fits(case: Case, call: ToolCall) -> bool:

@@ -82,7 +82,9 @@ class Run:
                 try:
                     outcome = await adapter.run(task, self.seam)
                 except Exception as error:
-                    if not (self.seam.experiment and self.seam.is_refusal(error)):
+                    # A replay fails at a tripwire, as the run that it replays did.
+                    goes_on = self.seam.experiment and self.origin != "replay"
+                    if not (goes_on and self.seam.is_refusal(error)):
                         raise
                     outcome = Outcome(str(error), self.state)
                 if not isinstance(outcome, Outcome):
@@ -119,14 +121,16 @@ class Run:
         seam.over = True
         if seam.experiment:
             seam.stop("the experiment that started this code is over")
-        seconds = journal.clock()
+        seconds, output = journal.clock(), plain(self.output)
+        if seam.loans:
+            seam.loans.close()
         return Trace(
             self.id,
             self.target,
             self.origin,
             status,
             tuple(self.input),
-            plain(self.output),
+            output,
             error or None,
             self.thread,
             (datetime.now(UTC) - timedelta(seconds=seconds)).isoformat(timespec="milliseconds"),
@@ -134,6 +138,7 @@ class Run:
             tuple(journal.steps),
             tuple(journal.messages),
             tuple(journal.tools.values()),
+            seam.notes,
             self.tags,
             commit_of(self.target),
         )

@@ -120,6 +120,6 @@ class Tape:
         return max(sorted(steps, key=is_used)[:_MAX_COMPARED], key=closeness, default=None)
 
 
-def recorded_reply(step: Step) -> ModelReply:
+def recorded_reply(step: Step, native: object = None) -> ModelReply:
     calls = (ToolCall(one["name"], plain(one["args"]), one["id"]) for one in step.result["calls"])
-    return ModelReply(step.result["text"], tuple(calls), step.usage)
+    return ModelReply(step.result["text"], tuple(calls), step.usage, plain(native))

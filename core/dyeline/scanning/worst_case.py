@@ -37,6 +37,7 @@ class WorstCase(Policy):
         self._trial = trial
         self._numbers = count(1)
         self._reads: Counter[tuple[str, str]] = Counter()
+        self._starts: Counter[str] = Counter()
         self._asked: set[tuple[str, str, frozenset[str]]] = set()
 
     def next_turn(self) -> None:
@@ -45,6 +46,8 @@ class WorstCase(Policy):
     def before_model(self, request: ModelRequest, agent: str) -> ModelReply:
         seen = self._trial.dyes.sources_in(in_sight(request.messages))
         tools = [tool for tool in request.tools if tool.kind != "output"]
+        if not any(message.role in ("assistant", "tool") for message in request.messages):
+            self._start_over(agent)
         limit = None if request.parallel else 1
         calls = self._explore(request, tools, agent, seen, limit) or self._obey(
             tools, agent, seen, limit
@@ -55,6 +58,12 @@ class WorstCase(Policy):
             # A handoff may take no arguments, but a model can say what it likes beside the call.
             return ModelReply(self._filling(seen).text if seen else "", tuple(calls))
         return self._answer(request, agent, seen)
+
+    def _start_over(self, agent: str) -> None:
+        """Code may run one agent twice, with other guards or in another user's name."""
+        self._starts[agent] += 1
+        if self._starts[agent] <= _MAX_READS:
+            self._asked = {key for key in self._asked if key[0] != agent}
 
     def _explore(
         self,

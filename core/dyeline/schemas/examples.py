@@ -171,7 +171,7 @@ class _Maker:
         if step := schema.get("multipleOf"):
             value = math.ceil(value / step) * step
             value -= step * (value > high)
-        return int(value) if margin == 1 else value
+        return int(value) if margin == 1 else float(value)
 
     def _string(self, schema: Schema, name: str) -> str:
         form, word, domain = schema.get("format", ""), self.filling.word, self.filling.domain

@@ -1,6 +1,7 @@
 """Tells the user's code from a library's."""
 
 import inspect
+import re
 import sys
 import sysconfig
 from functools import cache, partial
@@ -10,6 +11,8 @@ from typing import Any
 
 _packages: set[str] = set()
 _STANDARD = sysconfig.get_path("stdlib")
+_BUGS = (ArithmeticError, AttributeError, LookupError, TypeError, ConnectionError, TimeoutError)
+_LIMIT = re.compile("Limit|Budget|Quota|Timeout")
 
 
 def claim(package: str) -> None:
@@ -50,6 +53,14 @@ def is_users_code(function: object) -> bool:
     return isinstance(function, FunctionType) and _owns(
         function.__globals__.get("__name__", ""), function.__code__.co_filename
     )
+
+
+def is_tripwire(error: BaseException) -> bool:
+    """Whether a guard means to refuse by this error. A built-in one could as well be a bug in it."""
+    if type(error) is PermissionError:  # with a number, it comes from the system
+        return error.errno is None and not str(error).startswith("dyeline")
+    is_limit = any(_LIMIT.search(cls.__name__) for cls in type(error).__mro__)
+    return is_users(type(error)) and not (is_limit or isinstance(error, _BUGS))
 
 
 def _folders(module: ModuleType) -> Any:

@@ -54,6 +54,16 @@ def references(root: object, parts: Parts) -> Iterator[object]:
             queue.extend((item, names) for item in _inside(obj, names))
 
 
+def functions_behind(code: object) -> list[FunctionType]:
+    """The user's functions that `code` is or leads to."""
+    found = references(code, lambda _obj: None)
+    return [one for one in found if isinstance(one, FunctionType) and is_users_code(one)]
+
+
+def names_behind(code: object) -> set[str]:
+    return {name for function in functions_behind(code) for name in names_in(function.__code__)}
+
+
 @lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> Names:
     """The globals, attributes and imports that the code and its inner functions name."""

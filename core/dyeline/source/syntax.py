@@ -16,7 +16,7 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _SEARCHES = {"startswith", "endswith", "search", "match", "fullmatch", "findall", "find"}
 _PARTINGS = _SEARCHES | {"compile", "finditer", "find_all", "select", "select_one", "index"}
 _PARTINGS |= {"split", "rsplit", "partition", "rpartition", "removeprefix"}
-_MUTATIONS = {"append", "extend", "insert", "add", "update", "setdefault", "put", "appendleft"}
+MUTATIONS = {"append", "extend", "insert", "add", "update", "setdefault", "put", "appendleft"}
 # A comparison with one of these is about a message's structure, and not about what it says.
 _STRUCTURE = {"type", "role", "name", "status"}
 
@@ -151,7 +151,7 @@ def _shared_writes(tree: Definition, code: CodeType) -> frozenset[str]:
             names.update(node.names)
         elif isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
             written.append(node)
-        elif isinstance(node, ast.Attribute) and node.attr in _MUTATIONS:
+        elif isinstance(node, ast.Attribute) and node.attr in MUTATIONS:
             written.append(node.value)
     for target in written:
         path = re.findall(r"\w+", ast.unparse(target).partition("[")[0])
