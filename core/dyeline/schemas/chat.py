@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from secrets import token_hex
 from typing import Any
 
 from dyeline.model import Message, ModelReply, ModelRequest, ToolCall, Usage
@@ -83,7 +84,14 @@ def tool_from_chat(spec: Mapping[str, Any]) -> Tool:
             function.get("parameters") or {},
         )
         return Tool(function["name"], description, parameters, "offered")
-    return Tool(spec.get("name") or spec.get("type") or "hosted tool", kind="opaque")
+    return Tool(_name_in(spec) or "hosted tool", kind="opaque")
+
+
+def _name_in(spec: Mapping[str, Any]) -> str:
+    """The name in a tool, or in a choice of one. Both hold it under the key that their type names."""
+    kind = str(spec.get("type") or "function" * ("function" in spec))
+    inner = spec.get(kind)
+    return str((inner if isinstance(inner, dict) else spec).get("name") or kind)
 
 
 def tool_as_chat(tool: Tool) -> dict[str, Any]:
@@ -105,22 +113,25 @@ def schema_from_chat(response_format: Mapping[str, Any] | None) -> Schema | None
 def request_from_chat(body: Mapping[str, Any]) -> ModelRequest:
     tools = [tool_from_chat(spec) for spec in body.get("tools") or ()]
     choice = body.get("tool_choice")
-    if isinstance(choice, dict) and "function" in choice:
-        tools = [tool for tool in tools if tool.name == choice["function"]["name"]]
+    if isinstance(choice, dict):
+        allowed = choice.get("allowed_tools") or {"mode": "required", "tools": [choice]}
+        choice, names = allowed["mode"], set(map(_name_in, allowed["tools"]))
+        tools = [tool for tool in tools if tool.name in names] or tools
     return ModelRequest(
         str(body.get("model") or "model"),
         tuple(map(message_from_chat, body["messages"])),
-        tuple(tools),
+        () if choice == "none" else tuple(tools),
         schema_from_chat(body.get("response_format")),
-        must_call=choice == "required" or isinstance(choice, dict),
+        must_call=choice == "required",
         parallel=body.get("parallel_tool_calls") is not False,
     )
 
 
 def reply_from_chat(completion: Mapping[str, Any]) -> ModelReply:
     message = message_from_chat(completion["choices"][0]["message"])
-    counts = completion.get("usage")
-    usage = Usage(counts["prompt_tokens"], counts["completion_tokens"]) if counts else None
+    counts = completion.get("usage") or {}
+    spent = [counts.get(name) or 0 for name in ("prompt_tokens", "completion_tokens")]
+    usage = Usage(*spent) if counts else None
     return ModelReply(message.text, message.calls, usage)
 
 
@@ -137,8 +148,9 @@ def reply_as_chat(reply: ModelReply, model: str) -> dict[str, Any]:
         "completion_tokens": reply.usage.output_tokens,
         "total_tokens": reply.usage.input_tokens + reply.usage.output_tokens,
     }
-    head = {"id": "chatcmpl-dyeline", "object": "chat.completion", "created": 1, "model": model}
-    return head | {"choices": [choice], "usage": usage}
+    # Some frameworks merge messages that share an id.
+    head = {"id": f"chatcmpl-{token_hex(12)}", "object": "chat.completion", "created": 1}
+    return head | {"model": model, "choices": [choice], "usage": usage}
 
 
 def reply_as_chunks(reply: ModelReply, model: str) -> list[dict[str, Any]]:

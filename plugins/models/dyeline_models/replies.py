@@ -8,4 +8,5 @@ class IncompleteReply(Exception):
     """The provider cut the reply short, so its text or its calls cannot be trusted."""
 
     def __init__(self, reason: str) -> None:
-        super().__init__(f"the reply was cut short ({reason}). A higher token limit may help")
+        advice = ". A higher token limit may help" * (reason == "length" or "tokens" in reason)
+        super().__init__(f"the reply was cut short ({reason}){advice}")

@@ -6,10 +6,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from attrs import evolve
 
 import dyeline
 from dyeline import Message, ModelReply, ModelRequest, Tool, ToolCall, ToolPolicy, Usage
 from dyeline_models import dyeline_providers
+from dyeline_models.names import safe
 from dyeline_models.replies import REFUSED, IncompleteReply
 from rig.calls import command_json, write
 from rig.loop import agent
@@ -92,11 +94,8 @@ def test_a_conversation_in_anthropics_form(api):
         ["tool_use"] * 2,
         ["tool_result"] * 2,
     ]
-    assert (
-        sent["messages"][1]["content"][0]["id"]
-        == sent["messages"][2]["content"][0]["tool_use_id"]
-        == "a_1"
-    )
+    used = sent["messages"][1]["content"][0]["id"]
+    assert (":" in used, sent["messages"][2]["content"][0]["tool_use_id"]) == (False, used)
     assert sent["tools"][0]["input_schema"] == {"type": "object", "properties": {}}
     assert sent["tool_choice"] == {"type": "any", "disable_parallel_tool_use": True}
     assert sent["output_config"]["format"]["schema"]["additionalProperties"] is False
@@ -126,7 +125,11 @@ def test_a_refusal_is_the_models_answer(api, provider, reply, text):
 
 @pytest.mark.parametrize(
     ("provider", "reply"),
-    [("openai", gpt("length", content="H")), ("anthropic", claude(stop="max_tokens"))],
+    [
+        ("openai", gpt("length", content="H")),
+        ("openai", (200, {"error": {"code": 502}})),
+        ("anthropic", claude(stop="max_tokens")),
+    ],
 )
 def test_a_reply_that_was_cut_short_is_an_error(api, provider, reply):
     api.replies = [reply]
@@ -135,10 +138,65 @@ def test_a_reply_that_was_cut_short_is_an_error(api, provider, reply):
 
 
 def test_openais_key_does_not_go_to_another_server(api, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "the-real-key")
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "the-real-key")
     api.replies = [FINE["openai"]]
     model("openai", api).complete(HELLO)
     assert "the-real-key" not in str(api.seen)
+
+
+def refusal(message):
+    return 400, {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+
+
+def test_a_model_that_takes_no_tools_in_chat_completions_gets_the_responses_api(api):
+    call = {"type": "function_call", "call_id": "d", "name": "look", "arguments": '{"at": 2}'}
+    usage = {"input_tokens": 5, "output_tokens": 2}
+    whole = {"status": "completed", "output": [{"type": "reasoning"}, call], "usage": usage}
+    cut = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    api.replies = [refusal("Function tools need /v1/responses."), (200, whole), (200, cut)]
+    asked = Message("assistant", "", (ToolCall("look", {}, "c"),))
+    messages = *HELLO.messages, asked, Message("tool", "one", call_id="c")
+    request = ModelRequest("old", messages, (Tool("look"),), settings={"reasoning_effort": "low"})
+    reasoner = model("openai", api)
+    assert reasoner.complete(request) == ModelReply(
+        "", (ToolCall("look", {"at": 2}, "d"),), Usage(5, 2)
+    )
+    sent = api.seen[1][1]
+    assert [item.get("type") for item in sent["input"]] == [
+        None,
+        "function_call",
+        "function_call_output",
+    ]
+    assert (sent["reasoning"], sent["store"]) == ({"effort": "low"}, False)
+    with pytest.raises(IncompleteReply):
+        reasoner.complete(request)
+
+
+def test_a_model_that_cannot_be_forced_is_asked_to_call_a_tool(api):
+    api.replies = [refusal("tool_choice: any is not supported."), FINE["anthropic"]]
+    model("anthropic", api).complete(evolve(HELLO, tools=(Tool("look"),), must_call=True))
+    sent = api.seen[1][1]
+    assert (sent["tool_choice"]["type"], "call" in sent["system"]) == ("auto", True)
+
+
+@pytest.mark.parametrize("schema", [{"type": "object"}, {"properties": {"anything": {}}}])
+def test_a_schema_that_anthropic_cannot_enforce_goes_in_the_prompt(api, schema):
+    api.replies = [FINE["anthropic"]]
+    model("anthropic", api).complete(
+        ModelRequest("old", (Message("assistant", "So far"),), (), schema)
+    )
+    sent = api.seen[0][1]
+    assert (json.dumps(schema) in sent["system"], "output_config" in sent) == (True, False)
+    assert sent["messages"][-1]["role"] == "user"
+
+
+def test_a_tools_name_is_sent_in_a_form_that_providers_take(api):
+    sent = safe("crm.send")
+    api.replies = [gpt(tool_calls=[{"id": "c", "function": {"name": sent, "arguments": "{}"}}])]
+    reply = model("openai", api).complete(evolve(HELLO, tools=(Tool("crm.send"), Tool("crm_send"))))
+    assert [tool["function"]["name"] for tool in api.seen[0][1]["tools"]] == [sent, "crm_send"]
+    assert (reply.calls[0].name, "." in sent, sent == "crm_send") == ("crm.send", False, False)
 
 
 def test_a_run_is_replayed_on_another_providers_model(api, server):
