@@ -14,6 +14,7 @@ import uvicorn
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -55,7 +56,12 @@ class Gateway:
         address = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
         self.model_url, self.mcp_url = f"{address}/v1", f"{address}/mcp"
         self._mcp = StreamableHTTPSessionManager(
-            self._mcp_server(), json_response=True, stateless=True
+            self._mcp_server(),
+            json_response=True,
+            stateless=True,
+            security_settings=TransportSecuritySettings(
+                allowed_hosts=["127.0.0.1:*", "localhost:*"]
+            ),
         )
         self._app = Starlette(
             routes=[Route("/v1/chat/completions", self._complete, methods=["POST"])],
@@ -82,9 +88,17 @@ class Gateway:
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            given = dict(scope["headers"]).get(b"authorization", b"")
-            if not secrets.compare_digest(given, f"Bearer {self.token}".encode()):
-                return await _error("This gateway needs its token.", 401)(scope, receive, send)
+            scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+            if scheme.lower() != b"bearer" or not secrets.compare_digest(
+                given, self.token.encode()
+            ):
+                refusal = _error(
+                    "This gateway needs its token.", 401, {"WWW-Authenticate": "Bearer"}
+                )
+                return await refusal(scope, receive, send)
+            # It sends nothing unasked, and a stream left open for that would hold up its end.
+            if scope["path"] == "/mcp" and scope["method"] != "POST":
+                return await _error("Use POST.", 405, {"Allow": "POST"})(scope, receive, send)
             if scope["path"] == "/mcp":
                 return await self._mcp.handle_request(scope, receive, send)
         return await self._app(scope, receive, send)
@@ -148,5 +162,5 @@ async def _in_thread(work: Callable[[], Any]) -> Any:
     return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
 
 
-def _error(message: str, status: int) -> Response:
-    return JSONResponse({"error": {"message": message}}, status)
+def _error(message: str, status: int, headers: dict[str, str] | None = None) -> Response:
+    return JSONResponse({"error": {"message": message}}, status, headers)

@@ -7,7 +7,10 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -15,6 +18,7 @@ from attrs import evolve
 
 import dyeline
 from dyeline.testing import ANSWER
+from dyeline_gateway.server import Gateway
 from rig.calls import command
 
 CLIENT = """
@@ -150,6 +154,37 @@ print(mcp("tools/call", name="shell")["isError"])
 """
     assert dyeline.run_sync(program(text), "Hello").output == "401 401 400 400\nTrue"
     assert server.requests == []
+
+
+def test_the_mcp_endpoint_answers_as_the_specification_asks():
+    def status(method, **headers):
+        ping = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"})
+        usual = {
+            "Authorization": f"bearer {gateway.token}",
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+        }
+        with closing(HTTPConnection(urlsplit(gateway.mcp_url).netloc, timeout=10)) as connection:
+            connection.request(method, "/mcp", ping, usual | headers)
+            response = connection.getresponse()
+            return response.status, response.getheader("WWW-Authenticate")
+
+    with closing(Gateway([])) as gateway:
+        assert status("POST") == (200, None)
+        assert status("POST", Origin="https://page.invalid") == (403, None)
+        assert status("POST", Authorization="") == (401, "Bearer")
+        assert status("GET") == (405, None)
+
+
+def test_each_completion_has_its_own_id_and_keeps_to_the_choice_of_tools():
+    text = """
+tools = [{"type": "function", "function": {"name": name}} for name in "ab"]
+body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}], "tools": tools}
+allowed = {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": tools[1:]}}
+print(len({post(CHAT, body | {"tool_choice": one})["id"] for one in ("none", allowed, tools[0])}))
+"""
+    trace = dyeline.run_sync(program(text), "Hello")
+    assert (trace.output, [step.args["tools"] for step in trace.steps]) == ("3", [[], ["b"], ["a"]])
 
 
 @pytest.mark.parametrize(
