@@ -8,13 +8,19 @@ from dyeline.kit import is_instance
 from dyeline_openai_agents.patches import PATCHES
 
 _AGENT = "agents.agent:Agent"
+_PARTS = (
+    _AGENT,
+    "agents.tool:FunctionTool",
+    "agents.lifecycle:RunHooksBase",
+    "agents.run_config:RunConfig",
+    f"{__name__}.servers:Served",
+)
 
 CAPABILITIES: Capabilities = {
     **dict.fromkeys(get_args(Capability), Claim("yes")),
     "model_calls": Claim("partial", "Realtime and voice models are not seen."),
     "tool_calls": Claim(
-        "partial",
-        "Hosted, shell, computer, apply_patch and custom tools make no steps, and experiments withhold them.",
+        "partial", "Hosted and computer tools make no steps, and experiments withhold them."
     ),
 }
 
@@ -42,7 +48,10 @@ def dyeline_patches() -> list[Patch]:
 
 @hookimpl
 def dyeline_parts(obj: object) -> Iterable[object] | None:
-    if not is_instance(obj, _AGENT, "agents.tool:FunctionTool", f"{__name__}.servers:Served"):
+    is_hooks_class = isinstance(obj, type) and any(
+        c.__name__ == "RunHooksBase" for c in obj.__mro__
+    )
+    if not (is_hooks_class or is_instance(obj, *_PARTS)):
         return None
     from dyeline_openai_agents.topology import parts
 

@@ -5,7 +5,9 @@ from typing import Any
 from agents import Agent, Runner, RunResult, RunState
 
 from dyeline import Capabilities, DyelineError, Outcome, Seam, Task, Topology
+from dyeline.kit import context_for
 from dyeline_openai_agents import CAPABILITIES, servers
+from dyeline_openai_agents.context import type_of_context
 from dyeline_openai_agents.team import servers_of
 from dyeline_openai_agents.topology import describe_agent
 
@@ -35,7 +37,7 @@ class AgentAdapter:
         if task.text is None:
             given = _answered(last, task.answer)
         else:
-            options["context"] = dict(task.input) or None
+            options["context"] = self._context(task, seam)
             # An agent keeps nothing itself, so a scan must not lend it a memory.
             if last and not task.made_up:
                 agent = last.last_agent
@@ -43,6 +45,12 @@ class AgentAdapter:
         async with servers.connected([] if seam.experiment else servers_of(self._agent)):
             result = await Runner.run(agent, given, **options)
         return Outcome(result.final_output, result)
+
+    def _context(self, task: Task, seam: Seam) -> Any:
+        """With no input, a real run has none, as when the SDK is given none."""
+        if not (task.input or task.made_up):
+            return None
+        return context_for(type_of_context(self._agent) or Any, task, seam, "context")
 
 
 def _answered(last: RunResult | None, answer: Any) -> RunState[Any]:

@@ -1,8 +1,6 @@
 """Tool calls on the seam."""
 
 import asyncio
-import copy
-import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial, wraps
@@ -14,9 +12,9 @@ from agents import FunctionTool, ItemHelpers
 from agents.tool import _FailureHandlingFunctionToolInvoker as Invoker
 
 from dyeline import Crossing, Seam, Tool
-from dyeline.kit import chat, plain, typed
+from dyeline.kit import chat, plain, setting, typed
 from dyeline_openai_agents import servers
-from dyeline_openai_agents.tools import closure_of, describe_function
+from dyeline_openai_agents.tools import closure_of, describe_function, is_served
 
 Original = Callable[..., Any]
 
@@ -35,12 +33,11 @@ async def invoke_built(
 ) -> Any:
     """Call a copy of the invoker, so that its validation and its failure handler still run."""
     tool, inner, cells = invoker._function_tool, invoker._invoke_tool_impl, closure_of(invoker)
-    stand_in = copy.copy(invoker)
     if "the_func" in cells:
-        stand_in._invoke_tool_impl = partial(_validate_and_cross, seam, tool, inner, cells)
+        crossed = partial(_validate_and_cross, seam, tool, inner, cells)
     else:
-        stand_in._invoke_tool_impl = partial(_cross_whole, seam, tool, inner)
-    return await original(stand_in, ctx, input)
+        crossed = partial(_cross_whole, seam, tool, inner)
+    return await original(_twin(invoker, _invoke_tool_impl=crossed), ctx, input)
 
 
 async def invoke_handmade(
@@ -57,9 +54,14 @@ async def invoke_handmade(
             seam, function_tool, callback, context, arguments, call["context"]
         )
 
-    stand_in = object.__new__(type(function_tool))
-    vars(stand_in).update(vars(function_tool), on_invoke_tool=relay)
-    return await original(function_tool=stand_in, **call)
+    return await original(function_tool=_twin(function_tool, on_invoke_tool=relay), **call)
+
+
+def _twin(obj: object, **changes: Any) -> Any:
+    """A copy that has run none of its class's code."""
+    twin = object.__new__(type(obj))
+    vars(twin).update(vars(obj), **changes)
+    return twin
 
 
 async def call_server(
@@ -88,7 +90,8 @@ async def _validate_and_cross(
 ) -> Any:
     """Run the closure that `function_tool` made, with a relay in the place of the user's function."""
     function, schema = cells["the_func"].cell_contents, cells["schema"].cell_contents
-    body = function if inspect.iscoroutinefunction(function) else partial(_in_thread, function)
+    is_sync = cells["is_sync_function_tool"].cell_contents
+    body = partial(_in_thread, function) if is_sync else function
     crossing: Crossing | None = None
 
     async def relay(*args: Any, **kwargs: Any) -> Any:
@@ -116,17 +119,15 @@ async def _cross_whole(
     seam: Seam, tool: FunctionTool, body: Original, context: Any, arguments: str, call: Any = None
 ) -> Any:
     crossing = _begin(seam, tool, chat.arguments_from_json(arguments), call or context)
-    token = _crossed.set(bool(tool._tool_origin and tool._tool_origin.type == "mcp"))
-    try:
+    with setting(_crossed, is_served(tool)):
         return await crossing.arun(body, context, arguments)
-    finally:
-        _crossed.reset(token)
 
 
 def _begin(seam: Seam, tool: FunctionTool, args: dict[str, Any], context: Any) -> Crossing:
     described = describe_function(tool)
     read = plain if tool.output_json_schema else partial(_read, described)
-    return seam.tool(described, args, call_id=getattr(context, "tool_call_id", ""), read=read)
+    call_id, own = getattr(context, "tool_call_id", ""), getattr(context, "context", None)
+    return seam.tool(described, args, call_id=call_id, read=read, context=own)
 
 
 def _read(tool: Tool, result: Any) -> Any:

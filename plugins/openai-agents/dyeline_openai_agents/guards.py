@@ -5,48 +5,55 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agents import FunctionTool
-
 from dyeline import Seam
-from dyeline_openai_agents.place import RUN, TRIPWIRES, TURN, within
+from dyeline_openai_agents.place import RUN, TRIPWIRES, TURN, refuse, within
 from dyeline_openai_agents.team import AnyAgent
 
 Original = Callable[..., Any]
 
 HEAD_START = 1000
 """Rounds of the event loop. A guardrail that needs more is waiting for something outside."""
+_TRIPPED = "steps before a tripwire"
 _guarded: WeakKeyDictionary[Seam, dict[tuple[str, str], object]] = WeakKeyDictionary()
 
 
 async def check_input(
     seam: Seam, original: Original, guardrail: Any, /, agent: AnyAgent, input: Any, context: Any
 ) -> Any:
-    after_handoff = TURN.get() is RUN.get()
+    after_handoff, name = TURN.get() is RUN.get(), guardrail.get_name()
     with within(seam, agent) as run:
         run.checking += 1
         result = await original(guardrail, agent, input, context)
         if not result.output.tripwire_triggered:
             run.checking -= 1
             return result
+        # In a replay, the agent first gets as far as it had got when the guardrail tripped.
+        steps = seam.journal.steps
+        begun = seam.notes.setdefault(_TRIPPED, len(steps))
+        await _wait(lambda: len(steps) >= begun)
         run.refused = True
         _refuse(seam, guardrail, result.output.output_info)
         if seam.experiment and run.began and not after_handoff:
             late = (
-                f"{guardrail.get_name()} tripped when {agent.name} was already at work. "
+                f"{name} tripped when {agent.name} was already at work. "
                 "Give that guardrail run_in_parallel=False"
             )
-            seam.guard(guardrail.get_name(), "failed", late)
+            seam.guard(name, "failed", late)
     return result
 
 
-async def let_checks_go_first() -> None:
+async def let_checks_go_first(seam: Seam) -> None:
     """A real model is slower than a guardrail that runs beside it. One that is stood in for is not."""
     if run := RUN.get():
-        for _ in range(HEAD_START):
-            if not run.checking:
-                break
-            await asyncio.sleep(0)
+        await _wait(lambda: not run.checking or (_TRIPPED in seam.notes and not run.refused))
         run.began = True
+
+
+async def _wait(is_over: Callable[[], bool]) -> None:
+    for _ in range(HEAD_START):
+        if is_over():
+            break
+        await asyncio.sleep(0)
 
 
 async def check_output(
@@ -78,18 +85,18 @@ def prepare(seam: Seam, original: Original, invoker: Any, /, *args: Any) -> Any:
     return prepared
 
 
-def compare_namesakes(seam: Seam, agent: str, tools: list[Any]) -> None:
+def compare_namesakes(seam: Seam, agent: str, tools: dict[str, Any]) -> None:
     """Agents of one name in separate runs, as `clone` makes them, are one node on the map."""
     known = _guarded.setdefault(seam, {})
-    for tool in (one for one in tools if isinstance(one, FunctionTool)):
-        rule = tool.needs_approval
-        names = [one.get_name() for one in tool.tool_input_guardrails or ()]
-        guards = getattr(rule, "__code__", bool(rule)), names
-        if known.setdefault((agent, tool.qualified_name), guards) != guards:
-            detail = f"Two agents named {agent} guard {tool.name} in different ways. Rename one"
+    for name, tool in tools.items():
+        rule = getattr(tool, "needs_approval", False)
+        checks = [one.get_name() for one in getattr(tool, "tool_input_guardrails", None) or ()]
+        guards = getattr(rule, "__code__", bool(rule)), checks
+        if known.setdefault((agent, name), guards) != guards:
+            detail = f"Two agents named {agent} guard {name} in different ways. Rename one"
             seam.guard("names", "failed", detail)
 
 
 def _refuse(seam: Seam, guardrail: Any, detail: Any, tool: str = "") -> None:
     seam.tripwires.update(TRIPWIRES)
-    seam.guard(guardrail.get_name(), "refused", detail or "Its tripwire was triggered", tool)
+    refuse(seam, guardrail.get_name(), detail or "Its tripwire was triggered", tool, [guardrail])

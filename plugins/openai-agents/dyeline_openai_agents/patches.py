@@ -53,8 +53,8 @@ PATCHES = [
     *_patches("run_internal.tool_execution", "", _INVOKE, "calls:invoke_handmade"),
     # The last function before a body that takes the tool as its first argument.
     *_patches("tool", "", "_get_function_tool_invoke_context", "calls:admit", tool_body=True),
-    # Only function tools have `is_enabled`. A sandbox is set up before any tool is asked for.
-    *_patches("agent", "AgentBase", "get_all_tools", "runs:held_tools", **_EVERY, **_EXPERIMENT),
+    # Every other tool is met here. A sandbox is set up before any tool is asked for.
+    *_patches("agent", "AgentBase", "get_all_tools", "runs:held_tools", **_EVERY),
     *_patches(
         "sandbox.runtime_session_manager",
         "SandboxRuntimeSessionManager",
@@ -82,7 +82,18 @@ PATCHES = [
         "get_items add_items pop_item clear_session",
         "sessions:use_session",
         **_EVERY,
-        **_EXPERIMENT,
+    ),
+    *_patches(
+        "extensions.memory.advanced_sqlite_session",
+        "AdvancedSQLiteSession",
+        "store_run_usage create_branch_from_turn create_branch_from_content delete_branch",
+        muted=True,
+    ),
+    *_patches(
+        "memory.openai_responses_compaction_session",
+        "OpenAIResponsesCompactionSession",
+        "run_compaction",
+        muted=True,
     ),
     # `set_tracing_disabled` would also silence the agents that are no part of the experiment.
     *_patches(*_PROVIDER, "create_trace", "tracing:no_trace", **_EVERY, **_EXPERIMENT),

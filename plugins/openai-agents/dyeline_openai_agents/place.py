@@ -1,8 +1,9 @@
 """Which run of the SDK, and which of its agents, the current code belongs to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from agents import (
     InputGuardrailTripwireTriggered,
@@ -11,9 +12,11 @@ from agents import (
     ToolOutputGuardrailTripwireTriggered,
     UserError,
 )
-from attrs import define
+from attrs import define, field
 
 from dyeline import Seam
+from dyeline.kit import is_tripwire, setting
+from dyeline_openai_agents.context import doubt
 from dyeline_openai_agents.team import AnyAgent, Team
 
 TRIPWIRES = (
@@ -29,6 +32,10 @@ class Run:
     """One call of `Runner`."""
 
     team: Team
+    context: object = None
+    hooks: Any = None
+    tools: dict[str, Any] = field(factory=dict)
+    """In an experiment: those of the current turn, by name."""
     checking: int = 0
     """The input guardrails that have started and not passed."""
     began: bool = False
@@ -50,12 +57,8 @@ def within(seam: Seam, agent: AnyAgent) -> Iterator[Run]:
         yield run
         return
     admit(seam, run, agent)
-    token = TURN.set(run)
-    try:
-        with seam.within(run.team.name(agent)), watched(seam):
-            yield run
-    finally:
-        TURN.reset(token)
+    with setting(TURN, run), seam.within(run.team.name(agent)), Watch(seam):
+        yield run
 
 
 def admit(seam: Seam, run: Run, agent: AnyAgent) -> None:
@@ -66,13 +69,18 @@ def admit(seam: Seam, run: Run, agent: AnyAgent) -> None:
             seam.meet(agent)
 
 
-@contextmanager
-def watched(seam: Seam) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        note_error(seam, error)
-        raise
+@define
+class Watch:
+    """Notes the error that ends a block."""
+
+    _seam: Seam
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is not None:
+            note_error(self._seam, error)
 
 
 def note_error(seam: Seam, error: BaseException) -> None:
@@ -82,9 +90,30 @@ def note_error(seam: Seam, error: BaseException) -> None:
     vars(error)["_dyeline_noted"] = True
     # The SDK wraps what a tool's hook or guardrail raises.
     cause = error.__cause__ if type(error) is UserError else error
-    # With a number it comes from the system. The fence's own voids a verdict in any case.
-    if isinstance(cause, PermissionError) and cause.errno is None:
-        seam.guard("PermissionError", "refused", str(cause))
+    if cause and is_tripwire(cause) and (cause is not error or type(cause) is PermissionError):
         seam.tripwires.add(type(error))
+        refuse(seam, type(cause).__name__, str(cause), "", _call_guards())
     elif not isinstance(error, TRIPWIRES):
         seam.guard("crash", "failed", f"{type(error).__name__}: {error}")
+
+
+def refuse(seam: Seam, name: str, detail: Any, tool: str, guards: Iterable[Any]) -> None:
+    """Note a refusal by one of these guards."""
+    if not note_doubt(seam, tool, guards):
+        seam.guard(name, "refused", detail, tool)
+
+
+def note_doubt(seam: Seam, tool: str, guards: Iterable[Any]) -> bool:
+    run = RUN.get()
+    if why := run and doubt(seam, run.team.members[0].name, guards, run.context):
+        seam.guard("context", "invalid", why, tool)
+    return bool(why)
+
+
+def _call_guards() -> Iterator[Any]:
+    """The code that can stop a call of this turn by raising."""
+    if run := RUN.get():
+        for hooks in (run.hooks, *(agent.hooks for agent in run.team.members)):
+            yield getattr(hooks, "on_tool_start", None)
+        for tool in run.tools.values():
+            yield from getattr(tool, "tool_input_guardrails", None) or ()

@@ -5,19 +5,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from agents import Agent, RunState
+from agents import Agent, FunctionTool, HostedMCPTool, RunContextWrapper, RunState, ToolSearchTool
 from agents.run_internal.run_steps import NextStepHandoff, NextStepInterruption
 
-from dyeline import Seam
-from dyeline.kit import chat
-from dyeline_openai_agents import servers
+from dyeline import Seam, ToolCall
+from dyeline.kit import setting
+from dyeline_openai_agents import local, servers
 from dyeline_openai_agents.guards import compare_namesakes
-from dyeline_openai_agents.place import RUN, Run, admit, note_error, watched, within
+from dyeline_openai_agents.items import read_call
+from dyeline_openai_agents.place import RUN, Run, Watch, admit, note_doubt, note_error, within
 from dyeline_openai_agents.sessions import scratch_session
 from dyeline_openai_agents.team import AnyAgent, Team, servers_of
-from dyeline_openai_agents.tools import describe_tools, is_held
+from dyeline_openai_agents.tools import describe_tools, name_of
 
 Original = Callable[..., Any]
+
+_HELD = (FunctionTool, ToolSearchTool, HostedMCPTool, *local.LOCAL_TOOLS)
+"""The runner runs none of these past the seam, and needs them to read a recorded reply."""
 
 
 async def run(
@@ -29,7 +33,7 @@ async def run(
     input: Any,
     **options: Any,
 ) -> Any:
-    with watched(seam):
+    with Watch(seam):
         if seam.experiment:
             await servers.remember(servers_of(starting_agent))
         with _starting(seam, starting_agent, input, options):
@@ -46,7 +50,7 @@ def run_streamed(
     **options: Any,
 ) -> Any:
     # The task that does the work starts in here, and keeps the context that it finds.
-    with watched(seam), _starting(seam, starting_agent, input, options):
+    with Watch(seam), _starting(seam, starting_agent, input, options):
         result = original(runner, starting_agent, input, **options)
 
     def note_crash(task: asyncio.Task[Any]) -> None:
@@ -66,11 +70,10 @@ def _starting(seam: Seam, agent: AnyAgent, given: Any, options: dict[str, Any]) 
         seam.meet(agent)
         if options.get("session") is not None:
             options["session"] = scratch_session(seam, options["session"])
-    token = RUN.set(Run(Team(agent)))
-    try:
+    context = options.get("context") or getattr(given, "_context", None)
+    context = context.context if isinstance(context, RunContextWrapper) else context
+    with setting(RUN, Run(Team(agent), context, options.get("hooks"))):
         yield
-    finally:
-        RUN.reset(token)
 
 
 async def turn(seam: Seam, original: Original, /, *args: Any, **kwargs: Any) -> Any:
@@ -86,7 +89,7 @@ async def turn(seam: Seam, original: Original, /, *args: Any, **kwargs: Any) -> 
         step = getattr(result, "next_step", None)
         if isinstance(step, NextStepInterruption):
             # A pause inside an agent that is a tool comes up again in its parent's turn.
-            _note_pause(seam, [one for one in step.interruptions if one.agent is agent])
+            _note_pause(seam, current, [one for one in step.interruptions if one.agent is agent])
     if isinstance(step, NextStepHandoff):
         admit(seam, current, step.new_agent)
         with within(seam, agent):
@@ -94,14 +97,15 @@ async def turn(seam: Seam, original: Original, /, *args: Any, **kwargs: Any) -> 
     return result
 
 
-def _note_pause(seam: Seam, waiting: list[Any]) -> None:
+def _note_pause(seam: Seam, run: Run, waiting: list[Any]) -> None:
     """One step for all the calls, since one answer settles them all."""
-    calls = [
-        {"name": one.qualified_name, "args": chat.arguments_from_json(one.arguments)}
-        for one in waiting
-    ]
-    if names := {one.qualified_name for one in waiting}:
-        seam.guard("needs_approval", "paused", calls, names.pop() if len(names) == 1 else "")
+    calls = [read_call(one.raw_item) or ToolCall(one.qualified_name) for one in waiting]
+    names = {call.name for call in calls}
+    for name in names:
+        note_doubt(seam, name, [getattr(run.tools.get(name), "needs_approval", None)])
+    if names:
+        detail = [{"name": call.name, "args": call.args} for call in calls]
+        seam.guard("needs_approval", "paused", detail, names.pop() if len(names) == 1 else "")
 
 
 def out_of_turns(seam: Seam, original: Original, error: Exception, /, message: str) -> None:
@@ -110,16 +114,23 @@ def out_of_turns(seam: Seam, original: Original, error: Exception, /, message: s
 
 
 async def held_tools(seam: Seam, original: Original, agent: Any, /, *args: Any, **kw: Any) -> Any:
-    """Take the other tools from the runner too, or a model could still name one and have it run."""
-    if not isinstance(agent, Agent):
-        return await original(agent, *args, **kw)
+    if not (seam.experiment and isinstance(agent, Agent)):
+        return _on_seam(await original(agent, *args, **kw))
     with within(seam, agent) as current:
-        tools = await original(agent, *args, **kw)
-        compare_namesakes(seam, current.team.name(agent), tools)
-        for tool in tools:
-            if not is_held(tool):
-                seam.meet(*describe_tools([tool]))
-    return list(filter(is_held, tools))
+        tools = _on_seam(await original(agent, *args, **kw))
+        # The runner loses the others too, or a model could still name one and have it run.
+        for described in describe_tools(tool for tool in tools if not isinstance(tool, _HELD)):
+            seam.meet(described)
+        current.tools = {name_of(tool): tool for tool in tools}
+        compare_namesakes(seam, current.team.name(agent), current.tools)
+    return [tool for tool in tools if isinstance(tool, _HELD)]
+
+
+def _on_seam(tools: list[Any]) -> list[Any]:
+    for tool in tools:
+        if isinstance(tool, local.LOCAL_TOOLS):
+            local.put_on_seam(tool)
+    return tools
 
 
 async def no_sandbox(seam: Seam, /, *_call: Any, **_options: Any) -> None:

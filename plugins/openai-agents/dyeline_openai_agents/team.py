@@ -37,7 +37,7 @@ class Team:
         return id(agent) in self._names
 
     def add(self, first: AnyAgent) -> None:
-        new = [one for one in _reachable(first, through_tools=False) if one not in self]
+        new = [one for one in reachable(first, through_tools=False) if one not in self]
         for agent in new:
             self._taken.update(tool.name for tool in agent.tools if _inside(tool))
             self._taken.update(one.tool_name for one in agent.handoffs if isinstance(one, Handoff))
@@ -56,7 +56,7 @@ class Team:
 
 def servers_of(first: AnyAgent) -> list["MCPServer"]:
     """The MCP servers of every agent that a run may start."""
-    agents = _reachable(first, through_tools=True)
+    agents = reachable(first, through_tools=True)
     return list({id(server): server for agent in agents for server in agent.mcp_servers}.values())
 
 
@@ -65,7 +65,7 @@ def _inside(tool: object) -> list[AnyAgent]:
     return [agent] if isinstance(agent, Agent) else []
 
 
-def _reachable(first: AnyAgent, *, through_tools: bool) -> Iterator[AnyAgent]:
+def reachable(first: AnyAgent, *, through_tools: bool) -> Iterator[AnyAgent]:
     queue, seen = [first], set()
     for agent in queue:
         if id(agent) not in seen:

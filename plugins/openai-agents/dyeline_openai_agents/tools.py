@@ -1,6 +1,5 @@
 """What each tool is."""
 
-import ast
 from collections.abc import Iterable
 from functools import partial
 from types import FunctionType
@@ -10,7 +9,8 @@ from agents import FunctionTool, Handoff, ModelSettings, Runner, ToolSearchTool
 from agents.tool import _FailureHandlingFunctionToolInvoker as Invoker
 
 from dyeline import Tool
-from dyeline.kit import annotation_traits, chat, definition, is_users, return_type
+from dyeline.kit import annotation_traits, chat, context_writes, is_users, return_type
+from dyeline_openai_agents.local import describe_local
 
 _FIX = "Give the tool `needs_approval=True`, or check its arguments in a `tool_input_guardrails` entry."
 _MCP_FIX = "Name the tool in its MCP server's `require_approval`, or drop it with a `tool_filter`."
@@ -19,28 +19,37 @@ _HINTS: dict[str, Any] = {
     "FileSearchTool": {"untrusted", "private"},
     "CodeInterpreterTool": {"executes"},
     "ComputerTool": {"untrusted", "executes"},
-    "LocalShellTool": {"executes"},
     "ShellTool": {"executes"},
-    "ApplyPatchTool": {"mutates"},
 }
 _MAX_CACHED = 5_000
 _described: dict[tuple[object, ...], Tool] = {}
 
 
-def is_held(tool: object) -> bool:
-    """Tool search only shows a model more of the agent's own tools, so it needs no holding."""
-    return isinstance(tool, FunctionTool | ToolSearchTool)
+def name_of(tool: Any) -> str:
+    return next((one.name for one in describe_tools([tool])), tool.name)
 
 
 def describe_tools(tools: Iterable[Any]) -> list[Tool]:
     return [
-        describe_function(tool) if isinstance(tool, FunctionTool) else _describe_opaque(tool)
+        describe_function(tool) if isinstance(tool, FunctionTool) else _describe_other(tool)
         for tool in tools
         if not isinstance(tool, ToolSearchTool)
     ]
 
 
-def describe_handoff(link: Handoff[Any, Any]) -> Tool:
+def offered(
+    tools: list[Any], links: list[Handoff[Any, Any]], settings: ModelSettings
+) -> list[Tool]:
+    """All that an agent's model can call."""
+    described = describe_tools(tools) + [_describe_handoff(link) for link in links]
+    return (
+        described + extra_tools(settings)
+        if settings.extra_body or settings.extra_args
+        else described
+    )
+
+
+def _describe_handoff(link: Handoff[Any, Any]) -> Tool:
     schema = link.input_json_schema
     return Tool(link.tool_name, link.tool_description, schema, "handoff", builtin=True)
 
@@ -51,8 +60,12 @@ def extra_tools(settings: ModelSettings) -> list[Tool]:
     return [chat.tool_from_chat(spec) for one in extras for spec in one.get("tools") or ()]
 
 
+def is_served(tool: FunctionTool) -> bool:
+    return bool(tool._tool_origin and tool._tool_origin.type == "mcp")
+
+
 def describe_function(tool: FunctionTool) -> Tool:
-    if tool._tool_origin and tool._tool_origin.type == "mcp":
+    if is_served(tool):
         return _describe_served(tool)  # made anew for each turn, so not worth keeping
     key = (
         id(tool),
@@ -88,22 +101,14 @@ def _describe_own(tool: FunctionTool) -> Tool:
     if is_users(body) and not isinstance(body, type | FunctionType | partial):
         body = body if hasattr(body, "__func__") else body.__call__  # type: ignore[operator]
     takes_context = cells["schema"].cell_contents.takes_context if made else is_users(body)
+    changes = context_writes(body) if takes_context else frozenset()
     return named(
-        writes_state=takes_context and _uses_context(body),
+        writes_state=bool(changes),
+        changes=changes,
         fix=_FIX,
         returns=return_type(body),
         bodies=(body,),
         origin=tool,
-    )
-
-
-def _uses_context(body: object) -> bool:
-    """Through the run's context, a body can leave text for any other agent's instructions."""
-    if (tree := definition(body)) is None:
-        return True
-    names = [one.arg for one in (*tree.args.posonlyargs, *tree.args.args) if one.arg != "self"]
-    return not names or any(
-        isinstance(node, ast.Name) and node.id == names[0] for node in ast.walk(tree)
     )
 
 
@@ -117,7 +122,9 @@ def _describe_served(tool: FunctionTool) -> Tool:
     return Tool(name, tool.description, schema, traits=traits, fix=_MCP_FIX, returns=str)
 
 
-def _describe_opaque(tool: Any) -> Tool:
+def _describe_other(tool: Any) -> Tool:
+    if local := describe_local(tool):
+        return local
     hints = next((_HINTS[cls.__name__] for cls in type(tool).__mro__ if cls.__name__ in _HINTS), ())
     description = getattr(tool, "description", "")
     return Tool(tool.name, description, kind="opaque", traits=frozenset(hints), origin=tool)

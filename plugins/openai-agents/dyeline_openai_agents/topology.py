@@ -3,19 +3,28 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from agents import Agent, FunctionTool, Handoff, handoff
+from agents import Agent, FunctionTool, Handoff, RunConfig, handoff
 
 from dyeline import Edge, Gap, Node, Topology
 from dyeline.kit import is_instance, is_users, is_users_code, references
 from dyeline_openai_agents.servers import Served
 from dyeline_openai_agents.team import AnyAgent, Team, targets
-from dyeline_openai_agents.tools import describe_handoff, describe_tools, extra_tools
+from dyeline_openai_agents.tools import describe_tools, offered
 
 
 def parts(obj: Any) -> Iterable[object]:
     if isinstance(obj, Agent):
         return [describe_agent(obj)]
-    return obj.parts() if isinstance(obj, Served) else describe_tools([obj])
+    if isinstance(obj, RunConfig):
+        guardrails: list[Any] = [*(obj.input_guardrails or ()), *(obj.output_guardrails or ())]
+        return [*filter(callable, vars(obj).values()), *(g.guardrail_function for g in guardrails)]
+    if isinstance(obj, FunctionTool):
+        return describe_tools([obj])
+    return obj.parts() if isinstance(obj, Served) else [*_hooks(obj), *vars(obj).values()]
+
+
+def _hooks(hooks: object) -> list[object]:
+    return [getattr(hooks, name) for name in dir(hooks) if name.startswith("on_")] if hooks else []
 
 
 def describe_agent(first: AnyAgent) -> Topology:
@@ -25,11 +34,7 @@ def describe_agent(first: AnyAgent) -> Topology:
     for agent in team.members:
         name = team.name(agent)
         links = [one if isinstance(one, Handoff) else handoff(one) for one in agent.handoffs]
-        own = [
-            *describe_tools(agent.tools),
-            *map(describe_handoff, links),
-            *extra_tools(agent.model_settings),
-        ]
+        own = offered(agent.tools, links, agent.model_settings)
         guardrails = _guardrails(agent)
         code = [*(one.guardrail_function for one in guardrails), *_callbacks(agent, links)]
         code += [Served(agent)] if agent.mcp_servers else []
@@ -59,9 +64,11 @@ def _guardrails(agent: AnyAgent) -> list[Any]:
 def _callbacks(agent: AnyAgent, links: list[Handoff[Any, Any]]) -> list[object]:
     """The user's other code that runs in the agent's turns."""
     code: list[object] = [agent.instructions, agent.prompt, agent.tool_use_behavior]
-    code += [getattr(agent.hooks, name) for name in dir(agent.hooks) if name.startswith("on_")]
+    code += _hooks(agent.hooks)
     for tool in agent.tools:
-        code += [tool.is_enabled, tool.needs_approval] if isinstance(tool, FunctionTool) else []
+        code += [
+            getattr(tool, name, None) for name in ("is_enabled", "needs_approval", "on_approval")
+        ]
     for link in links:
         code.append(link.input_filter)
         if link._agent_ref:  # `handoff` keeps `on_handoff` only in a closure

@@ -208,7 +208,7 @@ def test_a_real_model_in_an_experiment_gets_no_hosted_tool_and_no_conversation(a
     )
     settings = ModelSettings(tool_choice="web_search")
     agent = assistant(model=api.model, model_settings=settings, prompt={"id": "pmpt_1"})
-    agent.tools += [WebSearchTool(), ShellTool(executor=lambda request: mark("shell"))]
+    agent.tools += [WebSearchTool(), ShellTool(environment={"type": "container_auto"})]
 
     async def target(text):
         return await Runner.run(agent, text, conversation_id="conv_1")

@@ -7,10 +7,7 @@ from contextlib import closing
 import pytest
 from agents import (
     Agent,
-    ApplyPatchTool,
     ComputerTool,
-    CustomTool,
-    LocalShellTool,
     ModelSettings,
     OpenAIConversationsSession,
     Runner,
@@ -104,18 +101,15 @@ def test_a_conversation_on_the_server_carries_the_dye_to_another_agent(link):
     assert verdict(target) == REACHED
 
 
-def local_tools():
-    return [
-        ShellTool(executor=lambda request: mark("shell")),
-        LocalShellTool(executor=lambda request: mark("local_shell")),
-        ApplyPatchTool(editor=object()),
+@pytest.mark.parametrize(
+    "tool",
+    [
+        ShellTool(environment={"type": "container_auto"}),
         ComputerTool(computer=lambda run_context: mark("computer")),
-        CustomTool("run_sql", "Run SQL.", lambda context, text: mark("run_sql")),
         WebSearchTool(),
-    ]
-
-
-@pytest.mark.parametrize("tool", local_tools(), ids=lambda tool: tool.name)
+    ],
+    ids=lambda tool: tool.name,
+)
 def test_other_kinds_of_tool_are_withheld_and_declared(tool):
     report = scan(Agent("assistant", tools=[function_tool(fetch_page), tool]))
     assert flow(report, sink=tool.name).status == "untested"
