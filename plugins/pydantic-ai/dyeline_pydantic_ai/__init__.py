@@ -8,6 +8,13 @@ from dyeline.kit import is_instance
 from dyeline_pydantic_ai.patches import PATCHES
 
 AGENT = "pydantic_ai.agent.abstract:AbstractAgent"
+_PARTS = (
+    AGENT,
+    "pydantic_ai.capabilities.abstract:AbstractCapability",
+    "pydantic_ai.tools:Tool",
+    "pydantic_ai.toolsets.abstract:AbstractToolset",
+    "pydantic_graph.graph_builder:Graph",
+)
 
 CAPABILITIES: Capabilities = {
     **dict.fromkeys(get_args(Capability), Claim("yes")),
@@ -43,9 +50,7 @@ def dyeline_patches() -> list[Patch]:
 
 @hookimpl
 def dyeline_parts(obj: object) -> Iterable[object] | None:
-    if not is_instance(
-        obj, AGENT, "pydantic_ai.toolsets.abstract:AbstractToolset", "pydantic_ai.tools:Tool"
-    ):
+    if not is_instance(obj, *_PARTS):
         return None
     from dyeline_pydantic_ai.topology import parts
 

@@ -7,17 +7,15 @@ from pydantic_ai import DeferredToolRequests
 from pydantic_ai.agent import AbstractAgent
 
 from dyeline import DyelineError, Outcome, Seam, Task, Topology
+from dyeline.kit import context_for, names_behind
 from dyeline_pydantic_ai import CAPABILITIES
-from dyeline_pydantic_ai.code import names_behind
 from dyeline_pydantic_ai.deferred import results_for
-from dyeline_pydantic_ai.deps import MADE_UP, deps_for
 from dyeline_pydantic_ai.topology import describe
 
 
 @frozen
 class State:
     deps: Any
-    made_up: bool
     messages: list[Any] | None = None
     waiting: DeferredToolRequests | None = None
 
@@ -38,7 +36,7 @@ class AgentAdapter:
 
     async def run(self, task: Task, seam: Seam) -> Outcome:
         agent = self.agent
-        state = task.state or self._begin(task)
+        state = task.state or State(self._deps(task, seam))
         options: dict[str, Any] = {"deps": state.deps, "infer_name": False}
         if task.text is None:
             if state.waiting is None:
@@ -51,26 +49,22 @@ class AgentAdapter:
             options["message_history"] = state.messages
         if seam.experiment and agent.model is None and not agent.root_capability.get_model():
             options["model"] = _no_model()
-        token = MADE_UP.set(state.made_up)
-        try:
-            result = await agent.run(task.text, **options)
-        finally:
-            MADE_UP.reset(token)
+        result = await agent.run(task.text, **options)
         waiting = result.output if isinstance(result.output, DeferredToolRequests) else None
         # A delegate may have paused, and this agent gone on without it.
         seam.paused = waiting is not None
-        after = State(state.deps, state.made_up, result.all_messages(), waiting)
+        after = State(state.deps, result.all_messages(), waiting)
         return Outcome(None if waiting else result.output, after)
 
-    def _begin(self, task: Task) -> State:
+    def _deps(self, task: Task, seam: Seam) -> Any:
         try:
-            return State(*deps_for(self.agent.deps_type, task.input, invent=task.made_up))
+            return context_for(self.agent.deps_type, task, seam, "deps")
         except DyelineError:
             topology = self.describe()
             code = [topology.nodes[0].body, *(tool.bodies for tool in topology.tools)]
             if task.input or "deps" in names_behind(code):
                 raise
-            return State(None, made_up=False)
+            return None
 
 
 def _no_model() -> Any:

@@ -11,23 +11,18 @@ from typing import Any
 from pydantic_ai import Agent, Tool
 from pydantic_ai.agent import AbstractAgent
 
-from dyeline.kit import definition, is_users, is_users_code, names_in, references
-
-_RUNS = frozenset({"run", "run_sync", "run_stream", "run_stream_sync", "run_stream_events", "iter"})
-_FIELD = re.compile(r"\.deps\b(?:\.(\w+))?")
-_MUTATES = re.compile(
-    r"\.(append|extend|insert|add|update|setdefault|put|put_nowait|clear|remove|pop)$"
+from dyeline.kit import (
+    definition,
+    functions_behind,
+    is_users,
+    is_users_code,
+    names_behind,
+    names_in,
+    references,
 )
 
-
-def functions_behind(code: object) -> list[FunctionType]:
-    """The user's functions that `code` is or leads to."""
-    found = references(code, lambda _obj: None)
-    return [one for one in found if isinstance(one, FunctionType) and is_users_code(one)]
-
-
-def names_behind(code: object) -> set[str]:
-    return {name for function in functions_behind(code) for name in names_in(function.__code__)}
+_RUNS = frozenset({"run", "run_sync", "run_stream", "run_stream_sync", "run_stream_events", "iter"})
+_MAKES_TOOLS = re.compile(r"\b(FunctionToolset|Tool|add_function)(\[.*\])?$")
 
 
 def callbacks_in(root: object, seen: set[int] | None = None) -> Iterator[object]:
@@ -69,25 +64,29 @@ def runs_agent(body: object) -> tuple[bool, bool]:
     return unseen or any(isinstance(obj, AbstractAgent) for obj in found), unseen
 
 
-def deps_changed_by(body: object) -> set[str]:
-    """The fields of its deps that the body assigns to or adds to."""
-    stores = (n for n in _nodes(body) if isinstance(getattr(n, "ctx", None), ast.Store))
-    calls = (ast.unparse(node.func) for node in _nodes(body) if isinstance(node, ast.Call))
-    texts = (*map(ast.unparse, stores), *filter(_MUTATES.search, calls))
-    return {match[1] or "deps" for text in texts if (match := _FIELD.search(text))}
+def acts_through_deps(body: object) -> bool:
+    """What is done through a part of the deps that has a new name is not followed, so that counts."""
+    nodes = list(_nodes(body))
+    calls = (ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call))
+    named = (node.value for node in nodes if isinstance(node, ast.Assign))
+    return any(".deps." in call and call.rpartition(".")[2] not in _RUNS for call in calls) or any(
+        isinstance(value, ast.Attribute) and ".deps" in ast.unparse(value) for value in named
+    )
 
 
-def uses_deps(body: object) -> tuple[bool, bool]:
-    """Whether the body acts through its deps, and whether it may leave data there."""
-    acts, writes = False, bool(deps_changed_by(body))
-    for node in _nodes(body):
-        if isinstance(node, ast.Call) and ".deps." in (called := ast.unparse(node.func)):
-            acts |= called.rpartition(".")[2] not in _RUNS
-        elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Attribute):
-            # What is done under the new name is not followed.
-            aliased = ".deps" in ast.unparse(node.value)
-            acts, writes = acts or aliased, writes or aliased
-    return acts, writes
+def tools_made_by(code: object) -> Iterator[FunctionType]:
+    """The plain functions that the code makes tools of, as in `FunctionToolset([send_email])`."""
+    functions = functions_behind(code)
+    trees = filter(None, map(definition, functions))
+    calls = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call))
+    names = {
+        getattr(item, "id", getattr(item, "attr", ""))
+        for call in calls
+        if _MAKES_TOOLS.search(ast.unparse(call.func))
+        for given in (*call.args[:1], *(one.value for one in call.keywords if one.arg == "tools"))
+        for item in getattr(given, "elts", [given])
+    }
+    return (function for function in functions if function.__name__ in names)
 
 
 def _nodes(body: object) -> Iterator[Any]:

@@ -1,6 +1,5 @@
 """Notes what stopped a call on its way to the body: a guard, or merely an error."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from pydantic_ai import ApprovalRequired, ModelRetry
 from pydantic_ai.exceptions import ToolFailed, ToolFailedError, ToolRetryError
 
 from dyeline import Seam
-from dyeline.kit import is_users
+from dyeline.kit import is_tripwire, is_users, setting
 from dyeline_pydantic_ai.toolsets import ASKED, Asked
 
 Original = Callable[..., Any]
@@ -21,17 +20,6 @@ Original = Callable[..., Any]
 DOUBT: ContextVar[Callable[[], str]] = ContextVar("dyeline_pydantic_ai.doubt", default=str)
 """Says why the running agent's guards see other deps than they would in a real run, if they do."""
 _UNNAMED = "A hook or toolset"
-# A guard does not mean to raise these, whatever class it derives from them.
-_BUGS = (ArithmeticError, AttributeError, LookupError, TypeError, ConnectionError, TimeoutError)
-_LIMIT = re.compile("Limit|Budget|Quota|Timeout")
-
-
-def is_tripwire(error: BaseException) -> bool:
-    """PydanticAI has no class for one. A built-in error could as well be a bug in the guard."""
-    if type(error) is PermissionError:
-        return error.errno is None and not str(error).startswith("dyeline")
-    is_limit = any(_LIMIT.search(cls.__name__) for cls in type(error).__mro__)
-    return is_users(type(error)) and not (is_limit or isinstance(error, _BUGS))
 
 
 def refuse(seam: Seam, tool: str, why: Any, name: str = "") -> None:
@@ -68,15 +56,13 @@ def _note(seam: Seam, tool: str, error: BaseException) -> None:
 
 @contextmanager
 def _watching(seam: Seam, tool: str, asked: Asked | None = None) -> Iterator[None]:
-    token = ASKED.set(asked)
     try:
-        yield
+        with setting(ASKED, asked):
+            yield
     except Exception as error:
         if not (asked and asked.arrived):
             _note(seam, tool, error)
         raise
-    finally:
-        ASKED.reset(token)
 
 
 def resolve(seam: Seam, original: Original, manager: Any, call: Any, *args: Any, **kw: Any) -> Any:

@@ -1,8 +1,11 @@
 """PydanticAI's messages as dyeline's, and back."""
 
+import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from functools import lru_cache
+from typing import Any, cast
 
 from pydantic_ai import messages as native
 from pydantic_ai.usage import RequestUsage
@@ -15,9 +18,7 @@ def to_messages(history: Sequence[native.ModelMessage]) -> Iterator[Message]:
     """One for each response, and one for each part of a request."""
     for message in history:
         if isinstance(message, native.ModelResponse):
-            parts = (p for p in message.parts if not isinstance(p, native.ThinkingPart))
-            text = "".join(_text(getattr(part, "content", None)) for part in parts)
-            yield Message("assistant", text, _calls(message))
+            yield Message("assistant", *_said(message))
         else:
             yield from map(_to_message, message.parts)
 
@@ -46,21 +47,49 @@ def _text(content: Any) -> str:
     return chat.content_text(plain(content))
 
 
-def _calls(response: native.ModelResponse) -> tuple[ToolCall, ...]:
-    return tuple(
-        ToolCall(call.tool_name, chat.arguments_from_json(call.args), call.tool_call_id)
-        for call in response.tool_calls
-    )
+def _said(response: native.ModelResponse) -> tuple[str, tuple[ToolCall, ...]]:
+    text, calls = "", []
+    for part in response.parts:
+        if isinstance(part, native.TextPart):
+            text += part.content
+        elif isinstance(part, native.ToolCallPart):
+            read: Any = _call if isinstance(part.args, str) else _call.__wrapped__
+            calls.append(read(part.tool_name, part.args, part.tool_call_id))
+    return text, tuple(calls)
+
+
+@lru_cache(maxsize=1024)
+def _call(name: str, args: Any, call_id: str) -> ToolCall:
+    """Each later request of a run holds the call again."""
+    return ToolCall(name, chat.arguments_from_json(args), call_id)
 
 
 def to_reply(response: native.ModelResponse) -> ModelReply:
-    text = "".join(part.content for part in response.parts if isinstance(part, native.TextPart))
     usage = response.usage
     counted = Usage(usage.input_tokens, usage.output_tokens) if usage.total_tokens else None
-    return ModelReply(text, _calls(response), counted)
+    # There may be more to it: a refusal, a hosted tool's work, what a price rests on.
+    is_rich = response.provider_name or response.finish_reason not in (None, "stop", "tool_call")
+    is_rich = is_rich or any(part.part_kind not in ("text", "tool-call") for part in response.parts)
+    return ModelReply(*_said(response), counted, dumped([response]) if is_rich else None)
+
+
+def dumped(messages: list[Any]) -> Any:
+    """None if they hold something that has no JSON form."""
+    with suppress(ValueError):
+        return plain(
+            native.ModelMessagesTypeAdapter.dump_python(messages, mode="json", warnings=False)
+        )
+    return None
+
+
+def restored(dump: Any) -> list[Any]:
+    return native.ModelMessagesTypeAdapter.validate_json(json.dumps(dump))
 
 
 def from_reply(reply: ModelReply, model_name: str | None = None) -> native.ModelResponse:
+    if reply.native:
+        with suppress(ValueError):  # another version of PydanticAI may have recorded it
+            return cast(native.ModelResponse, restored(reply.native)[0])
     parts: list[Any] = [native.TextPart(reply.text)] if reply.text or not reply.calls else []
     for call in reply.calls:
         part = native.ToolCallPart(call.name, chat.arguments_as_json(call.args))

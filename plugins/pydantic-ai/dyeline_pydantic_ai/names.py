@@ -19,7 +19,7 @@ _names: dict[int, str] = {}
 def name_of(agent: Any) -> str:
     """Its own name, else its variable in one of the user's modules, else one made from its tools."""
     if id(agent) not in _names:
-        name = agent.name or _variable(agent) or _fingerprint(agent)
+        name = agent.name or _variable(agent) or fingerprint(agent)
         _names[id(agent)] = name.replace("/", "_")
         weakref.finalize(agent, _names.pop, id(agent), None)
     return _names[id(agent)]
@@ -46,7 +46,7 @@ def _users_modules(_count: int) -> list[ModuleType]:
     return [one for one in list(sys.modules.values()) if type(one) is ModuleType and is_users(one)]
 
 
-def _fingerprint(agent: Any) -> str:
+def fingerprint(agent: Any) -> str:
     marks: list[object] = []
 
     def mark(toolset: Any) -> None:

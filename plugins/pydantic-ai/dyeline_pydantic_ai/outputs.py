@@ -5,6 +5,8 @@ from copy import copy
 from functools import partial
 from typing import Any
 
+from pydantic_ai import ModelRetry
+
 from dyeline import Seam, Tool
 from dyeline_pydantic_ai.tools import describe_output
 from dyeline_pydantic_ai.toolsets import cross
@@ -22,8 +24,14 @@ def output_functions(schema: Any) -> Iterator[Tool]:
 
 async def call_function(seam: Seam, original: Callable[..., Any], schema: Any, **how: Any) -> Any:
     async def call(args: Any, ctx: Any) -> Any:
+        body = partial(schema.call, args, ctx)
+        # How many partial outputs there are depends on the stream's timing, so only the whole is a step.
+        if ctx.partial_output:
+            if seam.experiment:
+                raise ModelRetry("An experiment waits for the whole output.")
+            return await body()
         tool = describe_output(schema.function, schema)
-        return await cross(seam, tool, args, ctx.tool_call_id, partial(schema.call, args, ctx))
+        return await cross(seam, tool, args, ctx.tool_call_id, body, ctx)
 
     # The original turns a `ModelRetry` into a message, so the seam goes inside it.
     held = copy(schema)

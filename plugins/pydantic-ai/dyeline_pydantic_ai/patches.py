@@ -25,7 +25,7 @@ _EVERY: dict[str, Any] = {"subclasses": True}
 _EXPERIMENT: dict[str, Any] = {"experiments_only": True}
 _NEWER: dict[str, Any] = {"optional": True}
 _STORE_METHODS = (
-    "load load_entries save branch fork list_conversations update delete "
+    "load_entries save branch fork list_conversations update delete "
     "read_history read_record read_records read_entry write_record write_details delete_record"
 )
 
@@ -85,6 +85,13 @@ PATCHES = [
         "residue:use_store",
         **_EVERY,
         **_EXPERIMENT,
+        **_NEWER,
+    ),
+    *_patches(
+        "pydantic_ai.conversation_store",
+        "ConversationStore.load",
+        "residue:load",
+        **_EVERY,
         **_NEWER,
     ),
     *_patches("opentelemetry.sdk.trace", "Tracer.start_span", "residue:no_span", **_EXPERIMENT),

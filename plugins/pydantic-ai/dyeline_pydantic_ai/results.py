@@ -1,13 +1,14 @@
 """Tool results as plain values and back. A key that starts with `$` says what a value was."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, get_args, get_origin
 
 from pydantic import TypeAdapter
 from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, ToolReturn
 from pydantic_ai.exceptions import ToolFailed
-from pydantic_ai.messages import BinaryContent, FileUrl, MultiModalContent
+from pydantic_ai.messages import BinaryContent, FileUrl, MultiModalContent, tool_return_ta
 
 from dyeline import Crossing, Seam, Tool
 from dyeline.kit import plain, typed
@@ -17,9 +18,9 @@ SIGNALS = (ModelRetry, ToolFailed, ApprovalRequired, CallDeferred)
 _FILES = (BinaryContent, FileUrl)
 
 
-def begin(seam: Seam, tool: Tool, args: Any, call_id: str | None = None) -> Crossing:
+def begin(seam: Seam, tool: Tool, args: Any, call_id: str | None, deps: Any = None) -> Crossing:
     write = partial(decode, hint=tool.returns)
-    return seam.tool(tool, args, call_id=call_id or "", read=encode, write=write)
+    return seam.tool(tool, args, call_id=call_id or "", read=encode, write=write, context=deps)
 
 
 async def finish(crossing: Crossing, body: Callable[[], Awaitable[Any]]) -> Any:
@@ -63,7 +64,13 @@ def encode(native: Any) -> Any:
         return {"$file": _files().dump_python(native, mode="json")}
     if type(native) in (list, tuple):
         return [encode(item) for item in native]
-    return plain(native)
+    value = plain(native)
+    if "$unserialisable" in str(value):
+        with suppress(
+            ValueError
+        ):  # the model is shown Pydantic's form of bytes, spans of time and more
+            return plain(tool_return_ta.dump_python(native, mode="json"))
+    return value
 
 
 def decode(value: Any, hint: Any = Any) -> Any:

@@ -5,18 +5,22 @@ from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from copy import copy
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from attrs import define
-from pydantic_ai import DeferredToolRequests
+from pydantic_ai import DeferredToolRequests, UserError
 
-from dyeline import Gap, Seam
-from dyeline_pydantic_ai.code import deps_changed_by
+from dyeline import Seam
+from dyeline.kit import is_tripwire, names_behind, note_made_up, setting, stale_context, unwrapped
 from dyeline_pydantic_ai.deferred import note_denials, note_pause, with_stubs
-from dyeline_pydantic_ai.deps import MADE_UP
-from dyeline_pydantic_ai.guards import DOUBT, is_tripwire, refuse
-from dyeline_pydantic_ai.names import name_of
+from dyeline_pydantic_ai.guards import DOUBT, refuse
+from dyeline_pydantic_ai.names import fingerprint, name_of
 from dyeline_pydantic_ai.outputs import output_functions
-from dyeline_pydantic_ai.topology import describe, names_in_guards
+from dyeline_pydantic_ai.topology import deciding
+
+_CANNOT_PAUSE = "it failed where it could not pause"
+"""Noted in a real run, so that its replay fails there too."""
+_guards: WeakKeyDictionary[Seam, dict[str, object]] = WeakKeyDictionary()
 
 
 @define
@@ -37,43 +41,37 @@ async def iterate(
     seam: Seam, original: Callable[..., Any], agent: Any, /, *args: Any, **options: Any
 ) -> AsyncIterator[Any]:
     name, current = name_of(agent), Current()
-    if seam.experiment:
-        seam.meet(agent)
-    tokens = CURRENT.set(current), DOUBT.set(_doubt(seam, agent) if seam.experiment else str)
-    try:
-        with seam.within(name), _noting(seam, name, current):
-            _resume(seam, options)
-            # The name would be inferred from this frame.
-            async with original(agent, *args, **options | {"infer_name": False}) as run:
-                current.run = run
-                # An `on_run_error` hook may recover from an error before it gets any further.
-                with _noting(seam, name, current):
-                    yield run
-            if run.result and isinstance(run.result.output, DeferredToolRequests):
-                note_pause(seam, current.manager, run.result.output)
-    finally:
-        CURRENT.reset(tokens[0])
-        DOUBT.reset(tokens[1])
+    doubt = _watch(seam, agent, options) if seam.experiment else str
+    with (
+        setting(CURRENT, current),
+        setting(DOUBT, doubt),
+        seam.within(name),
+        _noting(seam, name, current),
+    ):
+        _resume(seam, options)
+        # The name would be inferred from this frame.
+        async with original(agent, *args, **options | {"infer_name": False}) as run:
+            current.run = run
+            # An `on_run_error` hook may recover from an error before it gets any further.
+            with _noting(seam, name, current):
+                yield run
+        if run.result and isinstance(run.result.output, DeferredToolRequests):
+            note_pause(seam, current.manager, run.result.output)
 
 
-def _doubt(seam: Seam, agent: Any) -> Callable[[], str]:
-    """A guard that reads deps proves nothing if they are made up, or if a stub left them as they were."""
-    read = names_in_guards(agent)
-    if "deps" not in read:
+def _watch(seam: Seam, agent: Any, options: dict[str, Any]) -> Callable[[], str]:
+    """Put the run on the map. Gives what tells why its guards prove nothing, if they do not."""
+    seam.meet(agent)
+    name, guards = name_of(agent), deciding(agent, options)
+    # Runs of one agent, or of two with one name, are one node. So they must guard alike.
+    marks = {getattr(unwrapped(one), "__code__", type(one)) for one in guards}, fingerprint(agent)
+    if _guards.setdefault(seam, {}).setdefault(name, marks) != marks:
+        detail = f"Two runs of {name} have different guards. Give each an agent with its own name"
+        seam.guard("names", "failed", detail)
+    if "deps" not in names_behind(guards):
         return str
-    if MADE_UP.get():
-        what = f"The guards or toolsets of {name_of(agent)} read its deps, which were made up."
-        fix = "Give every field with --input, or scan a function that passes real deps."
-        seam.meet(Gap(what, fix, hides=True))
-        return lambda: f"{what} {fix}"
-    writers = {tool.name for tool in describe(agent).tools if deps_changed_by(tool.bodies) & read}
-
-    def stale() -> str:
-        ran = {step.name for step in seam.journal.steps if step.kind == "tool" and step.live}
-        names = ", ".join(sorted(writers - ran))
-        return names and f"The guard reads deps that {names} can change, and that body did not run"
-
-    return stale
+    made_up = note_made_up(seam, name, "deps")
+    return lambda: made_up or stale_context(seam, guards, options.get("deps"))
 
 
 def _resume(seam: Seam, options: dict[str, Any]) -> None:
@@ -91,6 +89,8 @@ def _noting(seam: Seam, name: str, current: Current) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if isinstance(error, UserError) and "DeferredToolRequests" in error.message:
+            seam.notes[_CANNOT_PAUSE] = True
         if seam.experiment and not current.noted and not seam.is_refusal(error):
             last = seam.journal.steps[-1] if seam.journal.steps else None
             asked = last and last.kind == "model" and last.result and last.result["calls"]
@@ -105,7 +105,7 @@ def _noting(seam: Seam, name: str, current: Current) -> Iterator[None]:
 def output_schema(seam: Seam, original: Callable[..., Any], agent: Any, output_type: Any) -> Any:
     """Let a run pause where it would fail for want of `DeferredToolRequests` among its outputs."""
     schema = copy(original(agent, output_type))
-    schema.allows_deferred_tools = True
+    schema.allows_deferred_tools |= _CANNOT_PAUSE not in seam.notes
     for tool in output_functions(schema) if output_type is not None else ():
         seam.meet(tool)
     return schema

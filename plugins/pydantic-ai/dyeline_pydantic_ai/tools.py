@@ -8,8 +8,15 @@ from pydantic_ai import ToolDefinition, WrapperToolset
 from pydantic_ai.native_tools import AbstractNativeTool
 
 from dyeline import Tool
-from dyeline.kit import annotation_traits, is_patched, is_users, return_type, unwrapped
-from dyeline_pydantic_ai.code import names_behind, runs_agent, uses_deps
+from dyeline.kit import (
+    annotation_traits,
+    context_writes,
+    is_patched,
+    is_users,
+    return_type,
+    unwrapped,
+)
+from dyeline_pydantic_ai.code import acts_through_deps, runs_agent
 from dyeline_pydantic_ai.results import readable
 
 _FIX = (
@@ -24,7 +31,7 @@ _FIX_OUTPUT = (
     "An output function runs with no approval. Make it a tool with `requires_approval=True`, "
     "or act on a structured output once your own code has checked it."
 )
-PLUMBING = ("tool-search", "capability-load")
+_PLUMBING = ("tool-search", "capability-load")
 _NATIVE: dict[str, set[Any]] = {
     "web_search": {"untrusted", "egress"},
     "x_search": {"untrusted", "egress"},
@@ -34,6 +41,8 @@ _NATIVE: dict[str, set[Any]] = {
     "computer": {"untrusted", "executes"},
     "mcp_server": {"unknown"},
 }
+_MAX_KNOWN = 5_000
+_known: dict[int, Tool] = {}
 
 
 @frozen(eq=False)
@@ -60,35 +69,36 @@ def describe_listed(definition: ToolDefinition, listing: Listing) -> Tool:
         tool = describe_function(definition, listing.function_schema)
     else:
         tool = describe_bodiless(definition, toolset)
-    return tool if is_patched(type(toolset), "call_tool") else evolve(tool, kind="opaque")
+    cls: Any = type(toolset)
+    return tool if _is_held(cls) else evolve(tool, kind="opaque")
 
 
 def describe_function(definition: ToolDefinition, schema: Any) -> Tool:
-    read = _read(schema.function)
-    return evolve(
-        read,
-        name=definition.name,
-        description=definition.description or "",
-        parameters=definition.parameters_json_schema,
-        traits=read.traits | _hints(definition),
-        origin=schema,
-    )
+    read, parameters = _read(schema.function, schema), definition.parameters_json_schema
+    about = definition.name, definition.description or "", parameters
+    if about == (read.name, read.description, read.parameters) and not definition.metadata:
+        return read
+    tool = evolve(read, name=about[0], description=about[1], parameters=parameters)
+    _known[id(schema)] = tool
+    return evolve(tool, traits=tool.traits | _hints(definition))
 
 
 def describe_bodiless(definition: ToolDefinition, toolset: Any) -> Tool:
-    builtin = definition.tool_kind in PLUMBING and type(toolset).__module__.startswith(
+    builtin = definition.tool_kind in _PLUMBING and type(toolset).__module__.startswith(
         "pydantic_ai."
     )
     # A library's wrapper may offer one tool of its own in place of all those that it wraps.
     hides = isinstance(toolset, WrapperToolset) and not (builtin or is_users(toolset))
-    is_own = is_users(toolset.call_tool) and not isinstance(toolset, WrapperToolset)
+    is_body = not isinstance(toolset, WrapperToolset)
+    changes = context_writes(toolset.call_tool, 2) if is_body else frozenset()
     return Tool(
         definition.name,
         definition.description or "",
         definition.parameters_json_schema,
         traits=_hints(definition) | frozenset[Any](["unknown"] if hides else []),
         builtin=builtin,
-        writes_state=is_own and _read(unwrapped(toolset.call_tool)).writes_state,
+        writes_state=bool(changes),
+        changes=changes,
         fix=_FIX_EXTERNAL if definition.kind == "external" else _FIX_TOOLSET,
         origin=toolset,
     )
@@ -97,12 +107,11 @@ def describe_bodiless(definition: ToolDefinition, toolset: Any) -> Tool:
 def describe_output(function: Any, schema: Any = None) -> Tool:
     """An output function goes by its own name, since the model knows it as `final_result`, if at all."""
     return evolve(
-        _read(function),
+        _read(function, schema),
         name=getattr(unwrapped(function), "__name__", type(function).__name__),
         description=(schema and schema.description) or "",
         parameters=schema.json_schema if schema else {},
         fix=_FIX_OUTPUT,
-        origin=schema or function,
     )
 
 
@@ -110,41 +119,36 @@ def describe_native(native: AbstractNativeTool) -> Tool:
     return Tool(native.unique_id, kind="opaque", traits=frozenset(_NATIVE.get(native.kind, ())))
 
 
+@lru_cache(maxsize=256)
+def _is_held(cls: Any) -> bool:
+    return is_patched(cls, "call_tool")
+
+
 def _hints(definition: ToolDefinition) -> frozenset[Any]:
     annotations = (definition.metadata or {}).get("annotations")
     return annotation_traits(annotations) if isinstance(annotations, dict) else frozenset()
 
 
-@frozen(eq=False)
-class _Same:
-    """Makes any callable a key, since an object with `__call__` need not be hashable."""
-
-    function: Any
-
-    def __hash__(self) -> int:
-        return id(self.function)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.function is self.function
-
-
-def _read(function: Any) -> Tool:
-    return _read_once(_Same(function))
-
-
-@lru_cache(maxsize=4096)
-def _read_once(key: _Same) -> Tool:
-    function = key.function
+def _read(function: Any, schema: Any) -> Tool:
+    """What the function's code tells. Each request asks again, so it is kept."""
+    origin = schema or function
+    if (known := _known.get(id(origin))) and known.bodies[0] is function:
+        return known
+    if len(_known) > _MAX_KNOWN:
+        _known.clear()
     delegates, unseen = runs_agent(function)
-    acts, writes = uses_deps(function)
-    return Tool(
+    changes = context_writes(function) if schema and schema.takes_ctx else frozenset()
+    known = _known[id(origin)] = Tool(
         "",
         # The core finds the other delegations itself, with the agents behind them.
         kind="delegation" if unseen else "function",
         # What is done through deps names no library, so it would pass for a mere delegation.
-        traits=frozenset(["unknown"] if delegates and acts else []),
-        writes_state=writes or "enqueue" in names_behind(function),
+        traits=frozenset(["unknown"] if delegates and acts_through_deps(function) else []),
+        writes_state=bool(changes),
+        changes=changes,
         fix=_FIX,
         returns=readable(return_type(function)),
         bodies=(function,),
+        origin=origin,
     )
+    return known

@@ -3,17 +3,15 @@
 import json
 from collections.abc import Callable
 from contextvars import ContextVar
-from copy import copy
 from functools import cache, partial
 from importlib import import_module
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 from attrs import define
 
 from dyeline import Gap, Seam, Tool
-from dyeline.kit import is_users, names_in, unwrapped
-from dyeline_pydantic_ai.code import names_behind
+from dyeline.kit import is_users, names_behind, names_in, unwrapped
 from dyeline_pydantic_ai.results import begin, encode, finish
 from dyeline_pydantic_ai.tools import Listing, describe_listed
 
@@ -54,29 +52,32 @@ async def get_tools(_seam: Seam, original: Original, toolset: Any, *args: Any, *
     tools = dict(await original(toolset, *args, **kw))
     for name, tool in tools.items():
         if not isinstance(tool.args_validator, Listing) and tool.tool_def.kind != "output":
-            tools[name] = copy(tool)
-            tools[name].args_validator = _first_listing(original, toolset, name, tool)
+            tools[name] = _validated_by(tool, _first_listing(original, toolset, name, tool))
     return tools
 
 
 def unlisted(_seam: Seam, original: Original, first: Any, tool: Any, *args: Any) -> Any:
-    if listing := listing_of(tool):
-        tool = copy(tool)
-        tool.args_validator = listing.validator
-    return original(first, tool, *args)
+    listing = listing_of(tool)
+    return original(first, _validated_by(tool, listing.validator) if listing else tool, *args)
+
+
+def _validated_by(tool: Any, validator: Any) -> Any:
+    twin = object.__new__(type(tool))
+    vars(twin).update(vars(tool), args_validator=validator)
+    return twin
 
 
 async def call_tool(seam: Seam, original: Original, toolset: Any, *args: Any, **kw: Any) -> Any:
     body = partial(original, toolset, *args, **kw)
-    name, tool_args, _, tool = _in_order(args, kw)
+    name, tool_args, ctx, tool = _in_order(args, kw) if kw else args
     listing = listing_of(tool)
     if not _carries_out(original, toolset, listing):
         return await body()
     listing = listing or _first_listing(original, toolset, name, tool)
     asked = ASKED.get()
     if not (asked and listing_of(asked.tool) is listing):
-        return await cross(seam, describe_listed(tool.tool_def, listing), tool_args, "", body)
-    return await cross(seam, asked.arrive(listing), tool_args, asked.call_id, body)
+        return await cross(seam, describe_listed(tool.tool_def, listing), tool_args, "", body, ctx)
+    return await cross(seam, asked.arrive(listing), tool_args, asked.call_id, body, ctx)
 
 
 async def call_func(seam: Seam, original: Original, schema: Any, args_dict: Any, ctx: Any) -> Any:
@@ -84,7 +85,7 @@ async def call_func(seam: Seam, original: Original, schema: Any, args_dict: Any,
     listing = asked and listing_of(asked.tool)
     if not (asked and listing and listing.function_schema is schema) or asked.arrived:
         return await body()
-    return await cross(seam, asked.arrive(listing), args_dict, asked.call_id, body)
+    return await cross(seam, asked.arrive(listing), args_dict, asked.call_id, body, ctx)
 
 
 def _in_order(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
@@ -109,13 +110,23 @@ def _passes_on(method: Original) -> bool:
     )
 
 
-async def cross(seam: Seam, tool: Tool, args: Any, call_id: str | None, body: Original) -> Any:
-    crossing = begin(seam, tool, args, call_id)
+async def cross(
+    seam: Seam, tool: Tool, args: Any, call_id: str | None, body: Original, ctx: Any = None
+) -> Any:
+    crossing = begin(seam, tool, args, call_id, ctx and ctx.deps)
     if tool.kind == "delegation" and not crossing.live:
         what = f"{tool.name} runs an agent that it builds or gets from deps, and was not run."
         fix = f"If that body is safe to run, add --live {tool.name}. The tools inside stay stubbed."
         seam.meet(Gap(what, fix, hides=True))
+    if not crossing.live and _adds_tools(*tool.bodies):
+        what = f"{tool.name} gives the agent more tools, and was not run."
+        seam.meet(Gap(what, f"If that body is safe to run, add --live {tool.name}.", hides=True))
     return await finish(crossing, body)
+
+
+def _adds_tools(*bodies: object) -> bool:
+    codes = (body.__code__ for body in map(unwrapped, bodies) if isinstance(body, FunctionType))
+    return any(names_in(code) & {"add_function", "add_tool"} for code in codes)
 
 
 def _on_server(toolset: Any, name: str) -> tuple[Tool, str]:

@@ -1,17 +1,19 @@
 """The map of an agent, as far as it can be read without running it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import pydantic_ai as native
 from attrs import evolve
 from pydantic_ai.agent import AbstractAgent, WrapperAgent
+from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.native_tools import AbstractNativeTool
+from pydantic_graph import Graph
 
 from dyeline import ROOT, Edge, Gap, Node, Tool, Topology
-from dyeline.kit import is_users, unwrapped
-from dyeline_pydantic_ai.code import callbacks_in, is_fixed_filter, names_behind
+from dyeline.kit import function_tool, is_users, names_behind, unwrapped
+from dyeline_pydantic_ai.code import callbacks_in, is_fixed_filter, tools_made_by
 from dyeline_pydantic_ai.names import name_of
 from dyeline_pydantic_ai.outputs import output_functions
 from dyeline_pydantic_ai.tools import describe_bodiless, describe_function, describe_native
@@ -22,6 +24,14 @@ def parts(obj: Any) -> Iterable[object]:
         return [describe(obj)]
     if isinstance(obj, native.Tool):
         return [describe_function(obj.tool_def, obj.function_schema)]
+    if isinstance(obj, Graph):
+        steps = obj.nodes.values()
+        return [
+            getattr(getattr(one, "node_type", None), "run", None) or getattr(one, "call", None)
+            for one in steps
+        ]
+    if isinstance(obj, AbstractCapability):
+        return callbacks_in(obj)
     return [tool for tool in _tools_in(obj) if isinstance(tool, Tool)]
 
 
@@ -46,21 +56,18 @@ def describe(agent: Any) -> Topology:
         for label in found
         if isinstance(label, str)
     ]
-    deciding = _deciding(agent)
-    guards = (getattr(unwrapped(one), "__qualname__", "") for one in deciding)
+    code = deciding(agent, {})
+    guards = (getattr(unwrapped(one), "__qualname__", "") for one in code)
     labels = dict.fromkeys(one.rpartition("<locals>.")[2] for one in guards if one)
-    node = Node(name, guards=tuple(labels), body=[*deciding, *_prompting(agent)])
+    node = Node(name, guards=tuple(labels), body=[*code, *_prompting(agent)])
     edges = tuple(Edge("uses_tool", name, tool.name) for tool in tools)
     return Topology((node,), edges, tuple(tools), (name,), tuple(gaps))
 
 
-def names_in_guards(agent: Any) -> set[str]:
-    return names_behind(_deciding(agent))
-
-
-def _deciding(agent: Any) -> list[object]:
-    """The code that has a say in which tools are offered, and in which calls go ahead."""
-    return list(callbacks_in([agent.toolsets, agent.root_capability]))
+def deciding(agent: Any, options: Mapping[str, Any]) -> list[object]:
+    """The code that has a say in which tools a run is offered, and in which calls go ahead."""
+    given = options.get("toolsets"), options.get("capabilities")
+    return list(callbacks_in([agent.toolsets, agent.root_capability, *given]))
 
 
 def _prompting(agent: Any) -> Iterator[object]:
@@ -97,6 +104,10 @@ def _tools_in(toolset: Any) -> Iterator[Tool | str]:
                 yield evolve(tool, name=name)
     else:
         yield type(toolset).__name__
+        # A function may give other tools to other users.
+        maker = getattr(toolset, "toolset_func", None)
+        if {"prefixed", "renamed"}.isdisjoint(names_behind(maker)):
+            yield from map(function_tool, tools_made_by(maker))
         return
     if is_users(toolset.get_tools):
         yield type(toolset).__name__
