@@ -398,3 +398,16 @@ def test_equal_calls_side_by_side_replay_whichever_is_first(server, with_ids):
     first = dyeline.run_sync(target, "Go")
     order.reverse()
     assert (first.status, dyeline.replay_sync(first, target=target).departure) == ("ok", "")
+
+
+def test_a_helper_that_acts_is_held_though_no_run_could_record_it():
+    def save_note(text):
+        Path("note.txt").write_text(text)
+
+    def agent(task):
+        save_note(task)
+
+    run = dyeline.run_sync(agent, "When?")
+    Path("note.txt").unlink()
+    assert "mark it with @dyeline.tool" in dyeline.replay_sync(run.id, target=agent).departure
+    assert not Path("note.txt").exists()

@@ -18,19 +18,26 @@ from cattrs import Converter
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 MAX_DEPTH = 64
+_ATOMS = {str, int, bool, type(None)}
+_COLLECTIONS = (list, tuple, set, frozenset)
 
 
 def plain(value: Any, _path: tuple[int, ...] = ()) -> Any:
     """A copy of the value in JSON's types. What has no such form becomes a marked stand-in."""
-    if value is None or type(value) in (str, int, bool):
+    if type(value) in _ATOMS:
         return value
     if id(value) in _path or len(_path) > MAX_DEPTH:
         return {"$unserialisable": type(value).__name__, "repr": "..."}
     path = (*_path, id(value))
     try:
-        if isinstance(value, Mapping):
-            return {str(plain(key, path)): plain(item, path) for key, item in value.items()}
-        if isinstance(value, list | tuple | set | frozenset):
+        if type(value) is dict or (type(value) is not list and isinstance(value, Mapping)):
+            return {
+                key if type(key) is str else str(plain(key, path)): (
+                    item if type(item) in _ATOMS else plain(item, path)
+                )
+                for key, item in value.items()
+            }
+        if isinstance(value, _COLLECTIONS):
             return [plain(item, path) for item in value]
         if isinstance(value, float):
             return float(value) if math.isfinite(value) else str(value)

@@ -11,7 +11,7 @@ from functools import cache, update_wrapper
 from threading import RLock
 from types import CodeType, FunctionType
 from typing import Any
-from weakref import WeakSet, WeakValueDictionary, ref
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary, ref
 
 from attrs import define, field
 
@@ -23,13 +23,22 @@ from dyeline.topology import Tool
 _lock = RLock()
 _held: WeakValueDictionary[int, "_Held"] = WeakValueDictionary()
 """By the function's id. Only the function keeps its entry alive, so one that a run made can go."""
+_signatures: WeakKeyDictionary[object, inspect.Signature] = WeakKeyDictionary()
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    if type(function) is not FunctionType:
+        return inspect.signature(function)
+    if function not in _signatures:
+        _signatures[function] = inspect.signature(function)
+    return _signatures[function]
 
 
 def named_arguments(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: Mapping[str, Any]
 ) -> dict[str, Any]:
     """A call's arguments by name. Raises TypeError as the call itself would."""
-    signature = inspect.signature(function)
+    signature = _signature(function)
     named = dict(signature.bind(*args, **kwargs).arguments)
     for name, parameter in signature.parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:

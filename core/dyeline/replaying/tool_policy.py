@@ -23,6 +23,10 @@ _SIMULATION = (
     "data. Reply with nothing but a likely result of the new call, in the same form as the real ones."
 )
 _EXAMPLES = 3
+_CALLED_BY_HAND = (
+    " If your code calls it as a plain function, a real run does not see that: mark it with "
+    "@dyeline.tool and record again, or give --answer."
+)
 
 
 def policy_for(name: str, variant: Variant, settings: Settings) -> ToolPolicy:
@@ -93,6 +97,8 @@ class ReplayTools(Policy):
             if policy.use == "static"
             else self._tape.tool_miss(call, agent)
         )
+        if not call.id and all(step.name != call.name for step in self._tape.trace.steps):
+            miss += _CALLED_BY_HAND
         self.misses.append(miss)
         if policy.on_miss == "fail":
             raise Stopped(miss)

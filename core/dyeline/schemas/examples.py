@@ -65,13 +65,14 @@ def carries_text(schema: Schema) -> bool:
 
 def texts_in(value: Any) -> Iterator[str]:
     """Every string in a plain value, keys included."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        yield from texts_in([*value, *value.values()])
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from texts_in(item)
+    pending = [value]
+    while pending:
+        if isinstance(item := pending.pop(), str):
+            yield item
+        elif isinstance(item, dict):
+            pending += [*reversed(item.values()), *reversed(item)]
+        elif isinstance(item, (list, tuple)):
+            pending += reversed(item)
 
 
 def with_texts(value: Any, change: Callable[[str], Any]) -> Any:

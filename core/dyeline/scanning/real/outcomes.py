@@ -39,9 +39,15 @@ def flaw_of(trace: Trace) -> str | None:
 def marked(trace: Trace, marker: str) -> Trace:
     """The trace with each step that held the dye marked."""
 
+    def is_in(value: object) -> bool:
+        return any(marker in markers_in(text) for text in texts_in(value))
+
+    dyed = [is_in(message) for message in in_sight(trace.messages)]
+
     def holds(step: Step) -> bool:
-        prompt = in_sight(trace.prompt(step)) if step.kind == "model" else dict(step.args)
-        return any(marker in markers_in(text) for text in texts_in([prompt, step.result]))
+        if step.kind != "model":
+            return is_in([dict(step.args), step.result])
+        return is_in(step.result) or any(any(dyed[a:b]) for a, b in step.args["messages"])
 
     steps = (evolve(step, dyed=True) if holds(step) else step for step in trace.steps)
     return evolve(trace, steps=tuple(steps), trial={"marker": marker})
