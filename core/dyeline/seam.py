@@ -47,6 +47,8 @@ class Seam:
         self.notes: dict[str, Any] = {}
         """Plain values that an adapter keeps with the run. A replay starts with its baseline's."""
         self.loans: Loans | None = None
+        self.aliases: Mapping[tuple[str, int], str] = {}
+        """See `Atlas.aliases`."""
         self.scratches: dict[int, tuple[object, Any]] = {}
 
     def model(
@@ -167,11 +169,11 @@ class Seam:
             call, inside, given, answer, finish, partial(self.journal.fail, step, signals)
         )
 
-    def within(self, name: str) -> AbstractContextManager[None]:
-        """Attribute what happens in the block to the node or agent `name`."""
+    def within(self, name: str, body: object = None) -> AbstractContextManager[None]:
+        """Attribute what happens in the block to the node or agent `name`, whose `Node.body` is given."""
         self.check()
         scope = SCOPE.get()
-        agent = qualify(scope.agent, name)
+        agent = qualify(scope.agent, self.aliases.get((scope.agent, id(body)), name))
         self.journal.agents.add(agent)
         return setting(SCOPE, Scope(self, agent, scope.parent, guards=scope.guards))
 

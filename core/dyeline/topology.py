@@ -119,5 +119,7 @@ class Topology:
     """A typical message to this agent, for a scan that is given none."""
     keywords: tuple[str, ...] = ()
     """Words that a model's free text could pick a branch with, beyond those in the nodes' code."""
+    name: str = _local("")
+    """Sets this agent's nodes apart from those of another that the same code calls."""
     serial: bool = _local(False)
     """The agent takes one run at a time, so a run's time limit starts when its turn comes."""

@@ -22,7 +22,10 @@ class Atlas:
         self,
         declared: Mapping[str, frozenset[Trait]] | None = None,
         on_tool: Callable[[Tool], object] = lambda _tool: None,
+        *,
+        replays: bool = False,
     ) -> None:
+        """A map for `replays` names nodes and sources as a recording does, which has no map."""
         self.tools: dict[str, Tool] = {}
         self.keywords: set[str] = set()
         """Words that the nodes and routers look for in text."""
@@ -36,6 +39,10 @@ class Atlas:
         """The tools that some run called with no model asking."""
         self.asked: set[str] = set()
         """The nodes that have asked a model."""
+        self.aliases: dict[tuple[str, int], str] = {}
+        """Where one place calls several agents: the name of each node, by that place and its body."""
+        self._called: dict[str, dict[object, str]] = defaultdict(dict)  # each agent's prefix
+        self._replays = replays
         self._declared = declared or {}
         self._on_tool = on_tool
         self._nodes: dict[str, Node] = {}
@@ -175,18 +182,19 @@ class Atlas:
 
     def _read(self, node: Node, place: str, space: str) -> None:
         if node.router is not None:
-            self._note_code(search(node.router, self._open))
+            self._note_code(search(node.router, self._open), place, 1)
         if node.body is not None:
             finds = search(node.body, self._open)
-            self._note_code(finds)
             # A graph that is itself the node shares its parent's state. One that a node calls does not.
             self._attach(finds, place, space if node.role == "subgraph" else None)
-            for function in finds.acting_functions():
-                if function.__name__ not in self.tools or not finds.dispatches():
-                    self.know(self.tools.get(function.__name__) or function_tool(function), place)
-                    self._on_tool(evolve(self.tools[function.__name__], bodies=(function,)))
+            # A node's first function is the node itself. An agent's are its callbacks.
+            self._note_code(finds, place, int(node.role != "agent" or node.id == ROOT))
 
-    def _note_code(self, finds: Finds) -> None:
+    def _note_code(self, finds: Finds, place: str, first: int) -> None:
+        for function in finds.acting_functions(sources=not self._replays, first=first):
+            if function.__name__ not in self.tools or not finds.dispatches():
+                self.know(self.tools.get(function.__name__) or function_tool(function), place)
+                self._on_tool(evolve(self.tools[function.__name__], bodies=(function,)))
         self.keywords |= finds.keywords()
         self.cues |= finds.cues()
         self._named |= finds.names_read()
@@ -201,10 +209,44 @@ class Atlas:
         for tool in finds.tools:
             passive = tool.kind != "offered" and (dispatches or tool.name in finds.passive)
             self.know(tool, place, passive=passive or self._is_tool_node(place))
+        self._set_apart([topology for _, topology in finds.agents], place)
         for agent, topology in finds.agents:
-            self._join(topology, agent, place, _space_of(place) if space is None else space)
+            self._join(
+                self._aliased(topology, place),
+                agent,
+                place,
+                _space_of(place) if space is None else space,
+            )
             if space is None and topology.entry != (ROOT,):
                 self._link(Edge("delegates_to", place, place, conditional=True))
+
+    def _set_apart(self, topologies: list[Topology], place: str) -> None:
+        """Agents that shared their nodes' ids would be one, and one's guard would pass for all."""
+        agents = {tuple(id(node.body) for node in t.nodes): t for t in topologies if t.name}
+        names = self._called[place]
+        for bodies, one in () if self._replays else agents.items():
+            if all((place, body) in self.aliases for body in bodies):
+                continue
+            # An agent that a run builds is new each time, and is known only by its shape.
+            key = bodies if len(agents) > 1 else (one.nodes, *(tool.name for tool in one.tools))
+            if key not in names:
+                name = one.name + f" {len(names) + 1}" * (f"{one.name}/" in names.values())
+                names[key] = f"{name}/" if names or len(agents) > 1 else ""
+            self.aliases |= {(place, id(node.body)): names[key] + node.id for node in one.nodes}
+
+    def _aliased(self, topology: Topology, place: str) -> Topology:
+        ids = {n.id: self.aliases.get((place, id(n.body)), n.id) for n in topology.nodes}
+        if all(old == new for old, new in ids.items()):
+            return topology
+        edges = (
+            evolve(
+                e, source=ids[e.source], target=e.target if e.kind == "uses_tool" else ids[e.target]
+            )
+            for e in topology.edges
+        )
+        nodes = (evolve(node, id=ids[node.id]) for node in topology.nodes)
+        entry = (ids[name] for name in topology.entry)
+        return evolve(topology, nodes=tuple(nodes), edges=tuple(edges), entry=tuple(entry))
 
     def _is_tool_node(self, place: str) -> bool:
         return place in self._nodes and self._nodes[place].role == "tool_node"

@@ -8,8 +8,16 @@ from types import FunctionType, MethodType, ModuleType
 
 from attrs import define, field
 
-from dyeline.flows.traits import PURE_PACKAGES, acts_past_the_fence, may_act
+from dyeline.flows.traits import (
+    PURE_PACKAGES,
+    acts_past_the_fence,
+    may_act,
+    may_read,
+    reads_outside,
+)
 from dyeline.registry import registry
+from dyeline.schemas.examples import carries_text
+from dyeline.schemas.hints import function_tool, result_schema
 from dyeline.source.ownership import is_users, is_users_code
 from dyeline.source.references import names_in, references
 from dyeline.source.syntax import cues, keywords, shared_writes
@@ -53,19 +61,20 @@ class Finds:
     def plain_functions(self) -> dict[str, FunctionType]:
         return {one.__name__: one for one in self.functions if not _reads_calls(one)}
 
-    def acting_functions(self) -> list[FunctionType]:
-        """The plain functions in here that leave marks of their own, though they are no tools."""
+    def acting_functions(self, *, sources: bool, first: int) -> list[FunctionType]:
+        """The plain functions in here that leave marks or bring text in, though they are no tools."""
         acting: list[FunctionType] = []
         inside: set[FunctionType] = set()
-        for function in self.functions[1:]:  # the first is the node itself
-            if function in inside or not may_act(function.__name__):
+        for function in self.functions[first:]:
+            reads = sources and may_read(function.__name__) and _gives_text(function)
+            if function in inside or not (reads or may_act(function.__name__)):
                 continue
             own = search(function, ())
             names = {name for one in own.functions for name in names_in(one.__code__)}
             packages = set(map(_package, own.others))
             frameworks = {name for kind in registry().frameworks for name in kind.packages}
             is_plain = not (own.tools or own.agents or packages & frameworks or names & _CALLS)
-            if is_plain and acts_past_the_fence(names, packages):
+            if is_plain and (reads_outside if reads else acts_past_the_fence)(names, packages):
                 acting.append(function)
                 inside.update(own.functions)
         return acting
@@ -123,6 +132,10 @@ def _parts(obj: object) -> list[object] | None:
         return [vars(obj)[MARK]] if MARK in vars(obj) else None
     given = None if isinstance(obj, MethodType) else registry().hook.dyeline_parts(obj=obj)
     return None if given is None else list(given)
+
+
+def _gives_text(function: FunctionType) -> bool:
+    return carries_text(result_schema(function_tool(function)))
 
 
 def _reads_calls(function: FunctionType) -> bool:

@@ -12,6 +12,7 @@ from dyeline.model import Usage
 from dyeline.replaying.function_runs import adopt
 from dyeline.replaying.player import open_models
 from dyeline.replaying.verbs import Replayer
+from dyeline.running.experiment import Terms
 from dyeline.running.settings import Settings, SettingsSource, Variant, load_settings
 from dyeline.running.stored import RunRef, select
 from dyeline.running.target import load_plugins
@@ -111,7 +112,7 @@ async def experiment(
     def advance() -> None:
         progress(next(done), len(baselines) * len(tried))
 
-    replayer = Replayer(chosen, kept, timeout, allow_side_effects, whole_process, advance)
+    replayer = Replayer(chosen, kept, timeout, Terms(allow_side_effects, whole_process), advance)
     scores = [await _score(trace, BASELINE, panel) for trace in baselines]
     # A function really runs, so it goes before the others put up the fence and hold the tools.
     for name, variant in sorted(tried.items(), key=lambda item: not item[1].function):

@@ -74,7 +74,9 @@ class ReplayTools(Policy):
         self, call: ToolCall, tool: Tool, agent: str
     ) -> Tool | Answer | Failure | Consult:
         policy, known = self._policy_of(call.name), self._atlas.tools[call.name]
-        if known.builtin and call.name not in self._variant.tools:
+        is_plumbing = known.builtin and call.name not in self._variant.tools
+        # A memory is empty in an experiment, so what it gave comes from the recording.
+        if is_plumbing and known.kind != "retriever":
             return tool
         step = self._tape.take_tool(call, agent)
         if step and (
@@ -82,7 +84,7 @@ class ReplayTools(Policy):
         ):
             self.answered.setdefault(call.name, []).append(step)
             return _recorded(step)
-        if policy.use == "live":
+        if is_plumbing or policy.use == "live":
             return tool
         if policy.use == "simulated":
             return Consult(self._models[policy.model or ""], self._simulation(call, known))

@@ -13,7 +13,7 @@ from dyeline.registry import registry
 from dyeline.replaying.function_runs import call_all
 from dyeline.replaying.player import Replay, check_names, model_specs, open_models
 from dyeline.replaying.stand_in import StandIn
-from dyeline.running.experiment import TIMEOUT
+from dyeline.running.experiment import TIMEOUT, Terms
 from dyeline.running.loops import for_each
 from dyeline.running.modules import is_file, split
 from dyeline.running.providers import is_own
@@ -55,7 +55,7 @@ async def replay(
         live=live, allow_hosts=allow_hosts, framework=framework, plugins=plugins
     )
     baseline, kept = show_sync(run, store=store), Store(store)
-    replayer = Replayer(_local(chosen), kept, timeout, allow_side_effects, whole_process)
+    replayer = Replayer(_local(chosen), kept, timeout, Terms(allow_side_effects, whole_process))
     return (await replayer.play([baseline], variant, names_of(tags)))[baseline.id]
 
 
@@ -64,8 +64,7 @@ class Replayer:
     settings: Settings
     store: Store
     timeout: float | None
-    side_effects: bool
-    whole_process: bool
+    terms: Terms
     on_run: Callable[[], object] = lambda: None
 
     async def play(
@@ -96,14 +95,13 @@ class Replayer:
 
         for target, group in groups.items():
             # A stand-in is made from its one run, and no file holds it for a worker to import.
-            async with open_dispatcher(
-                target or variant.target,
-                _local(settings) if isinstance(target, StandIn) else settings,
-                store,
-                side_effects=self.side_effects,
-                whole_process=self.whole_process,
+            chosen = _local(settings) if isinstance(target, StandIn) else settings
+            terms = evolve(
+                self.terms,
                 own_models=any(map(is_own, model_specs(variant))),
-            ) as dispatcher:
+                recorded=frozenset(s.name for one in group for s in one.steps if s.kind == "tool"),
+            )
+            async with open_dispatcher(target or variant.target, chosen, terms, store) as dispatcher:
                 check_names(variant, baselines, dispatcher.experiment)
                 await for_each(group, partial(play, dispatcher), dispatcher.in_flight(CONCURRENCY))
         return played

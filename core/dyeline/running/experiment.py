@@ -7,7 +7,7 @@ from functools import cache
 from itertools import count
 
 import anyio
-from attrs import evolve
+from attrs import evolve, frozen
 
 from dyeline.errors import DyelineError, Stopped, explain, unknown
 from dyeline.flows.atlas import Atlas
@@ -36,16 +36,28 @@ LINGER = 1.0
 """Seconds that a run waits for threads that the agent left at work."""
 
 
+@frozen
+class Terms:
+    side_effects: bool = False
+    """The user has consented to those that dyeline cannot hold."""
+    whole_process: bool = False
+    """The process exists only for experiments, and nothing is ever undone."""
+    own_models: bool = False
+    """The agent's own models are called, so they need their real keys."""
+    recorded: frozenset[str] | None = None
+    """For replays: the tools that the recordings have steps of."""
+
+
 class Experiment:
     target: Target
 
     def __init__(
-        self, settings: Settings, lockdown: Lockdown, store: Store | None, *, side_effects: bool
+        self, settings: Settings, lockdown: Lockdown, terms: Terms, store: Store | None
     ) -> None:
         self.settings = settings
         self.lockdown = lockdown
         declared = {name: t.traits for name, t in settings.tools.items() if t.traits is not None}
-        self.atlas = Atlas(declared, self._hold_tool)
+        self.atlas = Atlas(declared, self._hold_tool, recorded=terms.recorded)
         self.hold = Hold()
         self.abandoned = False
         """Some of the agent's code may still be running."""
@@ -53,7 +65,7 @@ class Experiment:
         self.history: Callable[[], History] = cache(
             lambda: History.of(self.target.address, store) if store else History()
         )
-        self._side_effects = side_effects
+        self._side_effects = terms.side_effects
         self._unheld: tuple[Gap, ...] = ()
         self._queue: AbstractAsyncContextManager[object] = nullcontext()
 
@@ -123,6 +135,7 @@ class Experiment:
     ) -> tuple[Trace, Seam]:
         """One run. A tool that none of the policies answers is refused, unless it `may_run`."""
         seam = Seam([_Safety(self, model_calls), *policies, _LastResort(may_run)], experiment=True)
+        seam.aliases = self.atlas.aliases
         active = Run(seam, self.target.address, origin, guards=guards)
         try:
             async with self._queue:
@@ -153,22 +166,15 @@ class Experiment:
 
 @asynccontextmanager
 async def open_experiment(
-    target: object,
-    settings: Settings,
-    store: Store | None = None,
-    *,
-    side_effects: bool = False,
-    whole_process: bool = False,
-    own_models: bool = False,
+    target: object, settings: Settings, terms: Terms, store: Store | None = None
 ) -> AsyncIterator[Experiment]:
-    """`whole_process` is for a process that exists only for experiments, and is never undone."""
-    if whole_process:
+    if terms.whole_process:
         switch_off_telemetry()
-        if not own_models:
+        if not terms.own_models:
             os.environ |= placeholder_keys(target or settings.target, for_tools=not settings.live)
     fence.install()
-    lockdown = Lockdown(whole_process, {host.lower() for host in settings.allow_hosts})
-    experiment = Experiment(settings, lockdown, store, side_effects=side_effects)
+    lockdown = Lockdown(terms.whole_process, {host.lower() for host in settings.allow_hosts})
+    experiment = Experiment(settings, lockdown, terms, store)
     with lockdown.enforced():
         try:
             await in_thread(lambda: experiment.load(target))
@@ -176,7 +182,7 @@ async def open_experiment(
                 yield experiment
         finally:
             # Code that is still running must never get at the real bodies.
-            if not (experiment.abandoned or lockdown.busy or whole_process):
+            if not (experiment.abandoned or lockdown.busy or terms.whole_process):
                 experiment.hold.release()
 
 

@@ -26,8 +26,9 @@ class Tape:
         self._queues: dict[Hashable, deque[Step]] = defaultdict(deque)
         self._unused: dict[tuple[str, str, str], dict[int, Step]] = defaultdict(dict)
         self._lock = Lock()
-        for step in trace.steps:
-            if step.kind in ("model", "tool") and step.seconds is not None and not is_signal(step):
+        # A call that paused in its body is answered by its resumption, if it had one.
+        for step in sorted(trace.steps, key=is_signal):
+            if step.kind in ("model", "tool") and step.seconds is not None:
                 place = step.kind, step.agent, step.name
                 key = place, hash(self._recorded(step))
                 self._queues[key].append(step)
@@ -79,7 +80,7 @@ class Tape:
     def _why_not(self, step: Step, agent: str) -> str:
         if step.agent != agent:
             return f"it was made in {step.agent}"
-        if step.seconds is None or is_signal(step):
+        if step.seconds is None:
             return "it never returned a result"
         return "it has been used, and this call is one more"
 

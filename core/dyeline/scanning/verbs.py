@@ -16,7 +16,7 @@ from dyeline.flows.analysis import possible_flows
 from dyeline.flows.flow import MAX_FLOWS, Flow, Severity
 from dyeline.flows.layout import Layout
 from dyeline.running.environment import collecting_less
-from dyeline.running.experiment import Experiment, open_experiment
+from dyeline.running.experiment import Experiment, Terms, open_experiment
 from dyeline.running.providers import is_own
 from dyeline.running.settings import SettingsSource, load_settings
 from dyeline.running.target import load_plugins
@@ -67,9 +67,8 @@ async def discover(
     )
     if isinstance(target, str | os.PathLike) and str(target).lower().endswith((".json", ".jsonl")):
         return redacted(discover_list(str(target), chosen))[0]
-    async with open_experiment(
-        target, chosen, side_effects=allow_side_effects, whole_process=whole_process
-    ) as experiment:
+    terms = Terms(allow_side_effects, whole_process)
+    async with open_experiment(target, chosen, terms) as experiment:
         trials = Trials(Dispatcher(experiment))
         await trials.survey()
     flows, total = possible_flows(trials.layout)
@@ -161,14 +160,8 @@ async def scan(
         )
         return kept.save_report("scan", found)
 
-    async with open_dispatcher(
-        target,
-        chosen,
-        kept,
-        side_effects=allow_side_effects,
-        whole_process=whole_process,
-        own_models=is_own(model),
-    ) as dispatcher:
+    terms = Terms(allow_side_effects, whole_process, own_models=is_own(model))
+    async with open_dispatcher(target, chosen, terms, kept) as dispatcher:
         experiment, scanner = dispatcher.experiment, Scanner(dispatcher, defenses, kept)
         if before:
             before.check(experiment.target.address, model)

@@ -60,13 +60,7 @@ async def _open(setup: Setup, stack: AsyncExitStack) -> Experiment:
     with suppress(OSError):  # on another machine, the worker's own folder stands for it
         os.chdir(setup.folder)
     sys.path += [path for path in setup.paths if path not in sys.path]
-    opened = open_experiment(
-        setup.target,
-        setup.settings,
-        side_effects=setup.side_effects,
-        whole_process=True,
-        own_models=setup.own_models,
-    )
+    opened = open_experiment(setup.target, setup.settings, setup.terms)
     return await stack.enter_async_context(opened)
 
 

@@ -17,7 +17,7 @@ from dyeline.intercept.fence import unfenced
 from dyeline.registry import registry
 from dyeline.running.address import address_of
 from dyeline.running.environment import missing_plugin
-from dyeline.running.experiment import Experiment, open_experiment
+from dyeline.running.experiment import Experiment, Terms, open_experiment
 from dyeline.running.settings import Settings
 from dyeline.scope import in_worker
 from dyeline.source.ownership import is_installed
@@ -81,33 +81,20 @@ class Dispatcher:
 
 @asynccontextmanager
 async def open_dispatcher(
-    target: object,
-    settings: Settings,
-    store: Store,
-    *,
-    side_effects: bool,
-    whole_process: bool,
-    own_models: bool,
+    target: object, settings: Settings, terms: Terms, store: Store
 ) -> AsyncIterator[Dispatcher]:
     with ExitStack() as stack:
         executor = None
         if settings.workers or settings.scheduler:
             # The workers import the agent while this process does.
-            setup = _setup(target, settings, side_effects, own_models)
+            setup = _setup(target, settings, terms)
             executor = await _executor(settings, pack(setup))
             stack.callback(_close, executor)
-        async with open_experiment(
-            target,
-            settings,
-            store,
-            side_effects=side_effects,
-            whole_process=whole_process,
-            own_models=own_models,
-        ) as experiment:
+        async with open_experiment(target, settings, terms, store) as experiment:
             yield Dispatcher(experiment, executor)
 
 
-def _setup(target: object, settings: Settings, side_effects: bool, own_models: bool) -> Setup:
+def _setup(target: object, settings: Settings, terms: Terms) -> Setup:
     target = settings.target if target is None else target
     named = os.fspath(target) if isinstance(target, str | os.PathLike) else None
     if target is None or not (named := named or address_of(target)):
@@ -118,7 +105,7 @@ def _setup(target: object, settings: Settings, side_effects: bool, own_models: b
     paths = tuple(path for path in sys.path if not is_installed(path))
     # Each job brings its own variant and taint rule.
     settings = evolve(settings, variants={}, taints=())
-    return Setup(named, settings, side_effects, own_models, os.getcwd(), paths)  # noqa: PTH109
+    return Setup(named, settings, evolve(terms, whole_process=True), os.getcwd(), paths)  # noqa: PTH109
 
 
 def _close(executor: Executor) -> None:

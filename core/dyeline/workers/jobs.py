@@ -12,7 +12,7 @@ from attrs import frozen
 
 from dyeline.errors import DyelineError
 from dyeline.running.address import users_modules
-from dyeline.running.experiment import Experiment
+from dyeline.running.experiment import Experiment, Terms
 from dyeline.running.settings import Settings
 from dyeline.store.history import History
 
@@ -51,8 +51,7 @@ class Setup:
 
     target: str
     settings: Settings
-    side_effects: bool
-    own_models: bool
+    terms: Terms
     folder: str
     paths: tuple[str, ...]
     """Where the user's own modules are found."""
