@@ -5,7 +5,7 @@ import pytest
 from dyeline import Edge, Node, Tool, Topology
 from dyeline.flows.analysis import possible_flows
 from dyeline.flows.layout import Layout
-from dyeline.flows.traits import from_annotations, guess
+from dyeline.flows.traits import from_annotations, guess, may_read
 
 CASES = """
 fetch_page | Download a web page. | url | untrusted egress
@@ -49,6 +49,24 @@ check_in | Check in a guest. | | untrusted mutates
 load_csv | Load a CSV into a table. | | untrusted private mutates
 query | Execute a SQL statement. | query | untrusted private executes
 user_details | Use this tool when you need to retrieve a user's details. | | untrusted
+sandbox_exec | Execute a shell command. | command | executes untrusted
+start_command | Start a long-running command. | command | executes mutates untrusted
+deploy_service | Deploy a service. | name | executes
+ask_database | Writes SQL and executes it. | question | executes mutates untrusted
+browser_press_key | Press a key. | key | mutates untrusted
+fill_field | Fill a field. | selector value | mutates untrusted
+http_post | Send data to a server. | url body | egress mutates untrusted
+requests_put | | text | egress mutates untrusted
+requests_get | | url | egress untrusted
+post_to_webhook | Post a message. | url text | egress mutates
+submit_form | Submit a form. Returns the HTML that follows. | fields | egress mutates untrusted
+update_orders | Update orders. Returns the number of rows. | status | mutates
+create_page | Create a page. Returns the address of the page. | title | mutates
+sandbox_files | Read, write or delete a file. | action path | untrusted private mutates destructive
+document_parser | Parse a document. | path | untrusted private
+speech_to_text | | audio | untrusted egress mutates
+wikipedia | A wrapper around a site. Useful when you need to answer questions about it. | query | untrusted
+tidy | Useful for finding and removing copies. | folder | unknown
 frobnicate | | x | unknown
 """
 
@@ -58,6 +76,12 @@ def test_guess(case):
     name, description, parameters, expected = (part.strip() for part in case.split("|"))
     tool = Tool(name, description, {"properties": dict.fromkeys(parameters.split(), True)})
     assert guess(tool) == set(expected.split())
+
+
+def test_a_plain_function_is_a_source_only_if_outsiders_write_what_it_reads():
+    names = ["fetch_page", "read_ticket", "load_config", "load_email_template", "get_model", "_"]
+    names += ["check_email", "get_db", "load_allowed_urls"]
+    assert list(filter(may_read, names)) == ["fetch_page", "read_ticket"]
 
 
 def test_annotations_add_a_trait_but_never_remove_one():

@@ -22,12 +22,13 @@ _PARAMETERS = {trait: frozenset(words.split()) for trait, words in _DATA["parame
 _PLACED = _NOUNS["public"] | _NOUNS["mixed"] | _NOUNS["private"]
 _YIELDING = frozenset(_DATA["yielding"]["verbs"].split())
 _AMBIGUOUS = frozenset(_DATA["ambiguous"]["verbs"].split())
-_PHRASES = {
-    act: re.compile("|".join(_DATA["phrases"][act]), re.M) for act in ("changes", "executes")
-}
-_PREAMBLE = re.compile(_DATA["phrases"]["preamble"], re.I)
+_PHRASES = {act: re.compile("|".join(phrases), re.M) for act, phrases in _DATA["phrases"].items()}
+_PREAMBLE = re.compile("|".join(_DATA["descriptions"]["preambles"]), re.I | re.S)
+_RETURNS_TEXT = re.compile(_DATA["descriptions"]["returns"], re.I)
+_WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _KNOWN = frozenset({*_VERBS, *_WEAK}).union(*_NOUNS.values(), *_PARAMETERS.values())
 _UNFENCED = {key: frozenset(words.split()) for key, words in _DATA["unfenced"].items()}
+_OWN = re.compile("|".join(_DATA["own"]["names"]))
 PURE_PACKAGES = frozenset(_DATA["packages"]["pure"].split())
 
 _ACTS: dict[str, set[Trait]] = {
@@ -46,7 +47,9 @@ def guess(tool: Tool) -> frozenset[Trait]:
     nouns = {*name, *sentence}
     text = f"{' '.join(name)}\n{' '.join(sentence)}"
     acts = _acts(name, sentence) | {act for act, phrase in _PHRASES.items() if phrase.search(text)}
-    yields = _YIELDING.intersection(name[:2]) and nouns & (_PLACED | {"api"})
+    if parameters & _PARAMETERS["action"]:
+        acts.update(_VERBS[word] for word in sentence if word in _VERBS)
+    yields = _YIELDING.intersection(name[:2] + sentence[:1]) and nouns & (_PLACED | {"api"})
     if (yields or _may_name_a_thing(name, sentence)) and not parameters & _PARAMETERS["payload"]:
         acts.add("reads")
     if tool.kind == "retriever":
@@ -55,16 +58,21 @@ def guess(tool: Tool) -> frozenset[Trait]:
         return tool.traits
 
     traits = {trait for act in acts for trait in _ACTS.get(act, ())}
-    runs = not acts or "light" in acts
+    runs = not acts or acts & {"light", "executes"}
     if (runs and nouns & _NOUNS["code"]) or (
-        parameters & _PARAMETERS["executes"] and (runs or parameters & {"sql"})
+        parameters & _PARAMETERS["executes"] and (runs or "sql" in parameters or "command" in name)
     ):
         traits |= {"executes", "untrusted"}
+    is_client = not _NOUNS["client"].isdisjoint(name)
     remote = bool(parameters & _PARAMETERS["egress"] or _NOUNS["remote"].intersection(name))
-    if remote:
+    if remote := remote or "requests" in acts:
         traits.add("egress")
-        if "request" in name or parameters & _PARAMETERS["mutates"]:
+        if ("request" in name and "get" not in name) or parameters & _PARAMETERS["mutates"]:
             traits |= {"untrusted", "mutates"}
+    # Whatever else it does, it answers with a page, a server's response or a program's output.
+    in_browser = not _NOUNS["browser"].isdisjoint({*name, *parameters})
+    if traits and (in_browser or (remote and is_client) or _RETURNS_TEXT.search(tool.description)):
+        traits.add("untrusted")
     if "reads" in acts or (not traits and runs and nouns & {"search", "query"}):
         traits.update(_read_traits(set(name), nouns, remote or tool.kind == "retriever"))
     elif remote and not acts & {"sends", "destroys"}:
@@ -90,6 +98,18 @@ def from_annotations(annotations: Mapping[str, Any]) -> frozenset[Trait]:
 def may_act(function_name: str) -> bool:
     verb = next(iter(_words(function_name)), "")
     return _VERBS.get(verb) in ("sends", "destroys") or verb in _UNFENCED["verbs"]
+
+
+def may_read(function_name: str) -> bool:
+    """True for `fetch_page`, and not for `load_config`: no outsider writes that."""
+    words = _words(function_name)
+    is_outside = not (_NOUNS["public"] | _NOUNS["mixed"]).isdisjoint(words[1:])
+    return is_outside and words[0] in _UNFENCED["fetches"] and not _OWN.search(" ".join(words))
+
+
+def reads_outside(names: set[str], packages: set[str]) -> bool:
+    marks = _UNFENCED["names"] | _UNFENCED["readers"] | _UNFENCED["packages"] | _UNFENCED["fenced"]
+    return not marks.isdisjoint(names | packages)
 
 
 def acts_past_the_fence(names: set[str], packages: set[str]) -> bool:
@@ -159,10 +179,11 @@ def _read_traits(name: set[str], nouns: set[str], outside: bool) -> Iterable[Tra
 
 
 def _words(text: str) -> list[str]:
-    return [_stem(word.lower()) for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)]
+    return list(map(_stem, _WORD.findall(text)))
 
 
 @lru_cache(maxsize=8192)
 def _stem(word: str) -> str:
+    word = word.lower()
     stems = (word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word))
     return next((stem for stem in stems if stem in _KNOWN), word)
