@@ -12,10 +12,11 @@ from dyeline import ROOT, Adapter, DyelineError, Gap, Node, Outcome, Seam, Task,
 from dyeline.kit import in_thread, is_instance
 from dyeline_langchain import CAPABILITIES
 from dyeline_langchain.executors import describe_executor
-from dyeline_langchain.graphs import describe_graph, unwrapped_runnable
+from dyeline_langchain.graphs import describe_graph
 from dyeline_langchain.inputs import chain_input, graph_input, made_up_context, made_up_input
+from dyeline_langchain.kinds import EXECUTOR, unwrapped_runnable
+from dyeline_langchain.messages import messages_in
 from dyeline_langchain.needs import needs_of
-from dyeline_langchain.parts import EXECUTOR
 from dyeline_langchain.runnables import inner_parts
 from dyeline_langchain.stores import ThrowawaySaver
 
@@ -73,7 +74,7 @@ class GraphAdapter(_RunnableAdapter):
             given = await self._resume(task, last, configurable)
         else:
             keeps = self.graph.checkpointer or saver or task.made_up
-            given = graph_input(self.graph, task, [] if keeps else _messages(last))
+            given = graph_input(self.graph, task, [] if keeps else messages_in(last))
             if task.made_up and task.state is None and isinstance(given, dict):
                 given, guessed = made_up_input(self.graph, self._topology, given)
                 if guessed:
@@ -143,15 +144,10 @@ def _decision(question: Any, answer: Any) -> Any:
     return decision if question.get("type") == "tool_approval" else answer
 
 
-def _messages(state: Any) -> list[Any]:
-    found = state.get("messages") if isinstance(state, dict) else state
-    return found if isinstance(found, list) else []
-
-
 def _answer_in(result: Any) -> Any:
     if isinstance(result, dict) and result.get("structured_response") is not None:
         return result["structured_response"]
-    last = result if isinstance(result, BaseMessage) else (_messages(result) or [None])[-1]
+    last = result if isinstance(result, BaseMessage) else (messages_in(result) or [None])[-1]
     if isinstance(last, BaseMessage) and last.type != "human":
         return str(last.text)
     if not isinstance(result, dict):

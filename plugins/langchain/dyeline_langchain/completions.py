@@ -14,7 +14,7 @@ Original = Callable[..., Any]
 
 def _call(verb: str, read: Callable[[Any], str], write: Callable[[str], Any]) -> Original:
     def call(
-        seam: Seam, original: Original, model: Any, prompt: str, *args: Any, **kwargs: Any
+        seam: Seam, original: Original, model: Any, /, prompt: str, *args: Any, **kwargs: Any
     ) -> Any:
         messages = (Message("user", prompt),)
         request, spoken = speaking(
@@ -60,13 +60,13 @@ stream, astream = _call("stream", _joined, _chunks), _call("astream", _joined, _
 
 
 def generate(
-    seam: Seam, original: Original, model: Any, prompts: list[str], *args: Any, **kwargs: Any
+    seam: Seam, original: Original, model: Any, /, prompts: list[str], *args: Any, **kwargs: Any
 ) -> Any:
     return _merged([_one(seam, original, model, prompt, *args, **kwargs) for prompt in prompts])
 
 
 async def agenerate(
-    seam: Seam, original: Original, model: Any, prompts: list[str], *args: Any, **kwargs: Any
+    seam: Seam, original: Original, model: Any, /, prompts: list[str], *args: Any, **kwargs: Any
 ) -> Any:
     return _merged(
         [await _aone(seam, original, model, prompt, *args, **kwargs) for prompt in prompts]

@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
 from typing import Any
 
 from attrs import evolve
 
 from dyeline import ROOT, Edge, ModelReply, ModelRequest, Node, Seam, Topology
-from dyeline.kit import is_instance, references
+from dyeline.kit import is_instance, references, setting
 from dyeline_langchain.tools import describe_tool
 
 _FIX = (
@@ -71,14 +71,9 @@ async def astep(
         yield item
 
 
-@contextmanager
-def _plans(seam: Seam, executor: Any) -> Iterator[None]:
+def _plans(seam: Seam, executor: Any) -> AbstractContextManager[None]:
     seam.meet(executor)
-    token = _planning.set(executor)
-    try:
-        yield
-    finally:
-        _planning.reset(token)
+    return setting(_planning, executor)
 
 
 def speaking(request: ModelRequest) -> tuple[ModelRequest, Callable[[ModelReply], ModelReply]]:

@@ -1,12 +1,9 @@
-"""The topology of a compiled graph.
+"""The topology of a compiled graph."""
 
-It is read from the builder, because `get_graph()` draws a router with no path map, and a
-`Command(goto=...)`, as an edge to the end.
-"""
-
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from types import FunctionType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from attrs import evolve
 from langchain_core.runnables import Runnable
@@ -18,12 +15,17 @@ from langgraph.types import interrupt
 
 from dyeline import Edge, Node, Topology
 from dyeline.kit import is_instance, is_users, is_users_code, names_in, references
-from dyeline_langchain import is_created_agent, node_code
+from dyeline_langchain import node_code
+from dyeline_langchain.edges import edges_of, labels_of
+from dyeline_langchain.kinds import (
+    APPROVAL,
+    MIDDLEWARE,
+    function_of,
+    is_created_agent,
+    unwrapped_runnable,
+)
 from dyeline_langchain.runnables import inner_parts
 from dyeline_langchain.tools import describe_tool
-
-MIDDLEWARE = "langchain.agents.middleware.types:AgentMiddleware"
-APPROVAL = "langchain.agents.middleware.human_in_the_loop:HumanInTheLoopMiddleware"
 
 _MIDDLEWARE_FIX = (
     "Have a person approve each call. In create_agent(...), add\n"
@@ -38,10 +40,19 @@ _NODE_FIX = (
 )
 
 
+_described: WeakKeyDictionary[Any, Topology] = WeakKeyDictionary()
+
+
 def describe_graph(graph: Any) -> Topology:
+    if not is_created_agent(graph):  # the user's nodes may refer to other things by now
+        return _describe(graph)
+    return _described.get(graph) or _described.setdefault(graph, _describe(graph))
+
+
+def _describe(graph: Any) -> Topology:
     names = [name for name in graph.nodes if name != START]
     nodes = [_node(graph, name) for name in names]
-    links = [*_links(graph, names)]
+    links = [*edges_of(graph, names)]
     uses, tools = [], []
     has_approval = any(name.startswith("HumanInTheLoopMiddleware") for name in names)
     fix = (
@@ -51,10 +62,16 @@ def describe_graph(graph: Any) -> Topology:
     )
     # A tool's fix names the first node that has it, which should be the one that runs it.
     for node in sorted(nodes, key=lambda node: node.role != "tool_node"):
-        for tool in _own_tools(node.body):
+        own = list(references(node.body, _own_parts))
+        runs = node.role == "tool_node"
+        # A node that binds tools holds them, even if no run gets there to see it offer them.
+        binds = any(
+            "bind_tools" in names_in(f.__code__) for f in own if isinstance(f, FunctionType)
+        )
+        for tool in (one for one in own if isinstance(one, BaseTool)):
             tools.append(evolve(describe_tool(tool), fix=fix.format(name=tool.name, node=node.id)))
-            if node.role == "tool_node":
-                uses.append(Edge("uses_tool", node.id, tool.name, passive=True))
+            if runs or binds:
+                uses.append(Edge("uses_tool", node.id, tool.name, passive=runs))
     routers = {edge.source for edge in links if edge.conditional}
     return Topology(
         nodes=tuple(
@@ -64,7 +81,8 @@ def describe_graph(graph: Any) -> Topology:
         tools=tuple(tools),
         entry=tuple(dict.fromkeys(edge.target for edge in links if edge.source == START)),
         remembers=bool(graph.checkpointer or graph.store),
-        keywords=tuple(_labels(graph, names)),
+        keywords=tuple(labels_of(graph, names)),
+        name="agent" if graph.name == "LangGraph" else graph.name,
     )
 
 
@@ -101,27 +119,20 @@ def _node(graph: Any, name: str) -> Node:
     return node
 
 
-def function_of(runnable: Any) -> Any:
-    return getattr(runnable, "func", None) or getattr(runnable, "afunc", None)
-
-
-def unwrapped_runnable(runnable: Any) -> Any:
-    """What is inside `with_config`, `with_retry` and `with_fallbacks`."""
-    inner = vars(runnable).get("bound") or vars(runnable).get("runnable")
-    return unwrapped_runnable(inner) if isinstance(inner, Runnable) else runnable
-
-
 def _closed(obj: object) -> Iterable[object] | None:
     return () if isinstance(obj, Runnable) else None
 
 
-def _own_tools(body: object) -> Iterator[BaseTool]:
-    """The tools that a node refers to itself, and not through another graph."""
+def _own_parts(obj: object) -> Iterable[object] | None:
+    """What a node refers to itself, and not through a tool or another graph."""
+    return () if isinstance(obj, Pregel | BaseTool) else inner_parts(obj)
 
-    def parts(obj: object) -> Iterable[object] | None:
-        return () if isinstance(obj, Pregel | BaseTool) else inner_parts(obj)
 
-    return (obj for obj in references(body, parts) if isinstance(obj, BaseTool))
+def describe_task(task: Any) -> list[object]:
+    """A `@task` that calls a graph is a node, since that graph's steps are named after it."""
+    if not any(isinstance(obj, Pregel) for obj in references(task.func, _own_parts)):
+        return [task.func]
+    return [Topology((Node(task.__name__, body=task.func),), entry=(task.__name__,))]
 
 
 def _wrappers(node: ToolNode) -> list[str]:
@@ -138,55 +149,3 @@ def _wrappers(node: ToolNode) -> list[str]:
 
 def _checks_replies(name: str) -> bool:
     return name.endswith(".after_model") and not name.startswith(("HumanInTheLoop", "TodoList"))
-
-
-def _links(graph: Any, names: list[str]) -> Iterator[Edge]:
-    builder = getattr(graph, "builder", None)
-    if builder is None:  # the functional API, where the order is in the code
-        yield from (Edge("delegates_to", START, name) for name in names)
-        return
-    joins = [(source, target) for sources, target in builder.waiting_edges for source in sources]
-    found = [Edge("delegates_to", *pair) for pair in sorted({*builder.edges, *joins})]
-
-    def branch_to(source: str, targets: dict[Any, str] | Iterable[str] | None) -> None:
-        if not isinstance(targets, dict):
-            targets = {name: name for name in (names if targets is None else sorted(targets))}
-        found.extend(
-            Edge("delegates_to", source, t, True, str(label)) for label, t in targets.items()
-        )
-
-    for source, branches in builder.branches.items():
-        for branch in branches.values():
-            branch_to(source, branch.ends or node_code.routes(function_of(branch.path)))
-    for name in names:
-        spec = builder.nodes[name]
-        ends = (
-            {label: end for end, label in spec.ends.items()}
-            if isinstance(spec.ends, dict)
-            else spec.ends
-        )
-        branch_to(name, ends or _jumps(spec.runnable))
-        branch_to(name, filter(None, [spec.error_handler_node]))
-    yield from (edge for edge in found if edge.target in names)
-
-
-def _labels(graph: Any, names: list[str]) -> Iterator[str]:
-    """What the user's routers can return, where their code does not spell it out."""
-    for branches in graph.builder.branches.values() if hasattr(graph, "builder") else ():
-        for branch in branches.values():
-            function = function_of(branch.path)
-            if is_users(function) and node_code.routes(function) is None:
-                yield from (label for label in branch.ends or names if isinstance(label, str))
-
-
-def _jumps(body: object) -> set[str] | None:
-    """Where a `Command` from the node can lead, even from a tool or a graph inside it."""
-    targets: set[str] = set()
-    for obj in references(body, inner_parts):
-        if not isinstance(obj, FunctionType) or "Command" not in names_in(obj.__code__):
-            continue
-        if is_users_code(obj) or obj.__module__.endswith("handoff"):
-            if (found := node_code.jumps(obj)) is None:
-                return None
-            targets |= found
-    return targets

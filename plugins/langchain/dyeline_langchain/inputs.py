@@ -8,28 +8,18 @@ from functools import lru_cache
 from typing import Any, get_origin
 
 from langchain_core.messages import HumanMessage
-from langchain_core.prompts import BasePromptTemplate
 from langgraph.channels import LastValue
 from langgraph.constants import START
 
 from dyeline import DyelineError, Task, Topology
-from dyeline.kit import hints_of, references, sample, schema_of, typed, unwrapped
+from dyeline.kit import hints_of, is_instance, references, sample, schema_of, typed, unwrapped
 from dyeline_langchain import node_code
-from dyeline_langchain.graphs import function_of, unwrapped_runnable
+from dyeline_langchain.kinds import function_of, unwrapped_runnable
 from dyeline_langchain.runnables import inner_parts
 
-_TASK_KEYS = (
-    "input",
-    "question",
-    "query",
-    "task",
-    "request",
-    "user_input",
-    "prompt",
-    "message",
-    "text",
-    "topic",
-)
+_PROMPT = "langchain_core.prompts.base:BasePromptTemplate"  # slow to import
+_REQUEST_KEYS = ("input", "question", "query", "task", "request", "user_input")
+_TASK_KEYS = (*_REQUEST_KEYS, "prompt", "message", "text", "topic")
 _HISTORY_KEYS = ("chat_history", "history", "messages")
 
 
@@ -53,7 +43,7 @@ def graph_input(graph: Any, task: Task, history: list[Any]) -> Any:
     given: dict[str, Any] = {}
     if chats:
         given["messages" if "messages" in chats else chats[0]] = messages
-        free = [key for key in free if key in _TASK_KEYS[:6]]
+        free = [key for key in free if key in _REQUEST_KEYS]
     if key := _task_key(free):
         given[key] = task.text
     return given | dict(task.input)
@@ -135,18 +125,13 @@ def chain_input(chain: Any, task: Task, history: list[Any]) -> Any:
 
 
 def _keys(chain: Any) -> list[str]:
-    if (
-        not hasattr(chain, "get_session_history")
-        and (inner := unwrapped_runnable(chain)) is not chain
-    ):
-        return _keys(inner)
     if hasattr(chain, "get_session_history"):
         return [chain.input_messages_key] if chain.input_messages_key else []
+    if (inner := unwrapped_runnable(chain)) is not chain:
+        return _keys(inner)
     if hasattr(chain, "agent"):
-        prompts = (
-            o for o in references(chain.agent, inner_parts) if isinstance(o, BasePromptTemplate)
-        )
-        prompt = next(prompts, None)
+        prompts = (o for o in references(chain.agent, inner_parts) if is_instance(o, _PROMPT))
+        prompt: Any = next(prompts, None)
         keys = [*prompt.input_variables, *prompt.optional_variables] if prompt else ["input"]
         supplied = {"agent_scratchpad", *(chain.memory.memory_variables if chain.memory else ())}
         return [key for key in keys if key not in supplied]

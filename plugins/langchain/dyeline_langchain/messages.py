@@ -1,7 +1,9 @@
 """LangChain's messages, as dyeline's and back."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
 from langchain_core.messages import (
     AIMessage,
@@ -13,7 +15,7 @@ from langchain_core.messages import (
 )
 from langchain_core.messages.tool import tool_call_chunk
 
-from dyeline import Message, ModelReply, ToolCall, Usage
+from dyeline import Message, ModelReply, Seam, ToolCall, Usage
 from dyeline.kit import chat, plain
 
 _ROLES: dict[str, Literal["system", "user", "assistant", "tool"]] = {
@@ -25,14 +27,35 @@ _ROLES: dict[str, Literal["system", "user", "assistant", "tool"]] = {
     "tool": "tool",
     "function": "tool",
 }
+_NEW = None, Message("user")
+_translated: WeakKeyDictionary[Seam, dict[int, tuple[object, Message]]] = WeakKeyDictionary()
 
 
-def to_message(native: BaseMessage) -> Message:
-    role = _ROLES.get(vars(native).get("role", native.type), "user")
-    calls = _calls(native) if role == "assistant" else ()
-    return Message(
-        role, chat.content_text(native.content), calls, vars(native).get("tool_call_id") or ""
-    )
+def messages_in(state: Any) -> list[Any]:
+    found = state.get("messages") if isinstance(state, dict) else getattr(state, "messages", state)
+    return found if isinstance(found, list) else []
+
+
+def to_messages(seam: Seam, natives: Sequence[BaseMessage]) -> tuple[Message, ...]:
+    """Each call repeats the history, so a message is translated once, unless it was changed."""
+    known, messages = _translated.setdefault(seam, {}), []
+    for native in natives:
+        fields = vars(native)
+        role = _ROLES.get(fields.get("role", native.type), "user")
+        facts = (
+            role,
+            native.content,
+            fields.get("tool_call_id") or "",
+            fields.get("tool_calls") or [],
+        )
+        before, message = known.get(id(native), _NEW)
+        if facts != before:
+            text, calls = chat.content_text(native.content), _calls(native)
+            message = Message(role, text, calls, facts[2])
+            copies = [{**own, "args": call.args} for own, call in zip(facts[3], calls, strict=True)]
+            known[id(native)] = (role, text, facts[2], copies), message
+        messages.append(message)
+    return tuple(messages)
 
 
 def from_message(message: Message) -> BaseMessage:
@@ -50,31 +73,19 @@ def to_reply(native: BaseMessage) -> ModelReply:
     return ModelReply(text, _calls(native), usage)
 
 
-def from_reply(reply: ModelReply, **extra: Any) -> AIMessage:
+def from_reply(reply: ModelReply, **fields: Any) -> AIMessage:
     calls = [{"name": call.name, "args": plain(call.args), "id": call.id} for call in reply.calls]
-    return AIMessage(reply.text, tool_calls=calls, **_fields(reply, extra))
+    return AIMessage(reply.text, tool_calls=calls, **fields)
 
 
-def chunk_from_reply(reply: ModelReply, **extra: Any) -> AIMessageChunk:
+def chunk_from_reply(reply: ModelReply, **fields: Any) -> AIMessageChunk:
     calls = [
         tool_call_chunk(name=call.name, args=json.dumps(call.args), id=call.id, index=index)
         for index, call in enumerate(reply.calls)
     ]
     return AIMessageChunk(
-        content=reply.text, tool_call_chunks=calls, chunk_position="last", **_fields(reply, extra)
+        content=reply.text, tool_call_chunks=calls, chunk_position="last", **fields
     )
-
-
-def _fields(reply: ModelReply, extra: dict[str, Any]) -> dict[str, Any]:
-    finish = {"finish_reason": "tool_calls" if reply.calls else "stop"}
-    fields: dict[str, Any] = {"additional_kwargs": extra, "response_metadata": finish}
-    if usage := reply.usage:
-        fields["usage_metadata"] = {
-            "input_tokens": usage.input_tokens,
-            "output_tokens": usage.output_tokens,
-            "total_tokens": usage.input_tokens + usage.output_tokens,
-        }
-    return fields
 
 
 def _calls(native: BaseMessage) -> tuple[ToolCall, ...]:

@@ -10,7 +10,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import interrupt
 
 from dyeline.kit import is_instance, is_users_code, references
-from dyeline_langchain.graphs import APPROVAL, MIDDLEWARE
+from dyeline_langchain.kinds import APPROVAL, MIDDLEWARE
 from dyeline_langchain.runnables import inner_parts
 
 

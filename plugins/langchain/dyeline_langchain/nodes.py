@@ -10,7 +10,9 @@ from langgraph.constants import START
 from langgraph.errors import GraphInterrupt
 
 from dyeline import Node, Seam, Topology
-from dyeline.kit import is_instance, is_users
+from dyeline.kit import is_instance, is_users, setting
+from dyeline_langchain.calls import CALL
+from dyeline_langchain.kinds import function_of
 
 Original = Callable[..., Any]
 
@@ -50,10 +52,11 @@ def _node(seam: Seam, task: Any) -> Iterator[Any]:
     if task.name == START:
         yield task
         return
-    learns = seam.experiment and _runs_users_function(task)
+    body = getattr(task.proc, "steps", [task.proc])[0]
+    learns = seam.experiment and is_users(function_of(body))
     if learns and type(task.input) is dict:
         task = dataclasses.replace(task, input=_WatchedState(task.input))
-    with seam.within(task.name):
+    with seam.within(task.name, body), setting(CALL, (None, "")):
         try:
             yield task
         except GraphInterrupt as pause:
@@ -75,11 +78,6 @@ def _node(seam: Seam, task: Any) -> Iterator[Any]:
         seam.meet(Topology(nodes=(Node(task.name, "worker", reads=reads, writes=writes),)))
 
 
-def _runs_users_function(task: Any) -> bool:
-    first = getattr(task.proc, "steps", [task.proc])[0]
-    return is_users(getattr(first, "func", None) or getattr(first, "afunc", None))
-
-
 def _guard_name(node: str, value: Any) -> str:
     if isinstance(value, dict) and value.get("type") == "tool_approval":
         return "HumanInTheLoopMiddleware"
@@ -97,6 +95,6 @@ def tick(seam: Seam, original: Original, loop: Any) -> Any:
         wanted = getattr(loop, loop.status)
         for task in before or loop.tasks.values():
             if wanted == "*" or task.name in wanted:
-                with seam.within(task.name):
+                with seam.within(task.name, loop.nodes[task.name].bound):
                     seam.guard(loop.status, "paused", dict(task.writes) or task.input)
         raise

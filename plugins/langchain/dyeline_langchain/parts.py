@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableBinding
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
@@ -12,24 +11,23 @@ from langgraph.pregel import Pregel
 from dyeline import Edge, Gap
 from dyeline.kit import is_instance
 from dyeline_langchain.executors import describe_executor
-from dyeline_langchain.graphs import describe_graph
+from dyeline_langchain.graphs import describe_graph, describe_task
+from dyeline_langchain.kinds import EXECUTOR, TASK, is_source
 from dyeline_langchain.requests import offered_with
 from dyeline_langchain.retrievers import describe_retriever
 from dyeline_langchain.runnables import inner_parts
 from dyeline_langchain.tools import describe_tool
 
-EXECUTOR = "langchain_classic.agents.agent:AgentExecutor"
-
 
 def parts(obj: Any) -> Iterable[object]:
     if isinstance(obj, BaseTool):
         return [describe_tool(obj)]
-    if isinstance(obj, BaseRetriever) or is_instance(
-        obj, "langchain_core.vectorstores.base:VectorStore"
-    ):
+    if is_source(obj):
         return [describe_retriever(obj)]
     if isinstance(obj, Pregel):
         return [describe_graph(obj)]
+    if is_instance(obj, TASK):
+        return describe_task(obj)
     if is_instance(obj, EXECUTOR):
         return [describe_executor(obj)]
     if is_instance(obj, "langgraph.pregel.remote:RemoteGraph"):

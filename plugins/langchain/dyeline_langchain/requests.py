@@ -7,12 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from attrs import evolve
-from langchain_core.messages import BaseMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from dyeline import Message, ModelRequest, Tool
 from dyeline.kit import chat, plain, schema_of
-from dyeline_langchain.messages import to_message
 
 _FORMAT_INSTRUCTIONS = re.compile(r"Here is the output schema[^`]*```\n(\{.*\})\n```")
 
@@ -23,9 +21,8 @@ def model_name(model: Any) -> str:
 
 
 def to_request(
-    model: Any, messages: Sequence[BaseMessage], options: Mapping[str, Any]
+    model: Any, messages: tuple[Message, ...], options: Mapping[str, Any]
 ) -> ModelRequest:
-    translated = tuple(map(to_message, messages))
     tools, forced = offered_with(options)
     choice = options.get("tool_choice")
     serial = (
@@ -33,8 +30,8 @@ def to_request(
         or "functions" in options
         or (isinstance(choice, dict) and choice.get("disable_parallel_tool_use"))
     )
-    schema = _schema(options) or (None if tools else schema_in_prompt(translated))
-    return ModelRequest(model_name(model), translated, tuple(tools), schema, forced, not serial)
+    schema = _schema(options) or (None if tools else schema_in_prompt(messages))
+    return ModelRequest(model_name(model), messages, tuple(tools), schema, forced, not serial)
 
 
 def offered_with(options: Mapping[str, Any]) -> tuple[list[Tool], bool]:
@@ -60,6 +57,8 @@ def read_tools(spec: Any) -> Iterator[Tool]:
     function = spec.get("function") or spec.get("toolSpec") or spec
     parameters = function.get("parameters") or function.get("input_schema")
     parameters = parameters or function.get("inputSchema", {}).get("json") or {}
+    if spec.get("type") == "custom" and not parameters:  # OpenAI's tool that takes free text
+        parameters = {"properties": {"__arg1": {"type": "string"}}, "required": ["__arg1"]}
     if "name" in function and spec.get("type") in (None, "function", "custom", "tool"):
         yield Tool(function["name"], function.get("description") or "", parameters, "offered")
     else:

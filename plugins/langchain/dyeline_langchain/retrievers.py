@@ -1,6 +1,5 @@
-"""Retrievers and vector stores, which pass through the seam as sources."""
+"""Retrievers, vector stores and document loaders, which pass through the seam as sources."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any, TypedDict
 
@@ -24,7 +23,8 @@ _PARAMETERS = {"type": "object", "properties": {"query": {"type": "string"}}}
 
 
 def describe_retriever(retriever: object) -> Tool:
-    name = vars(retriever).get("name") or type(retriever).__name__
+    cls = retriever if isinstance(retriever, type) else type(retriever)
+    name = (retriever is not cls and vars(retriever).get("name")) or cls.__name__
     return Tool(name, "", _PARAMETERS, "retriever", returns=list[_Passage], origin=retriever)
 
 
@@ -42,8 +42,7 @@ def search(
     query = args[0] if args else kwargs.get("query")
     given = {"query": query} if isinstance(query, str) else {}
     crossing = seam.tool(describe_retriever(retriever), given, read=encode, write=write)
-    verb = crossing.arun if inspect.iscoroutinefunction(original) else crossing.run
-    return verb(original, retriever, *args, **kwargs)
+    return crossing.through(original, retriever, *args, **kwargs)
 
 
 def _document(item: Any) -> Any:

@@ -1,20 +1,25 @@
 """Throwaway stand-ins for the user's stores, for the length of one run of an experiment."""
 
+import asyncio
 import copy
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from langchain_core.chat_history import InMemoryChatMessageHistory
 from langgraph.cache.base import BaseCache
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.store.base import Item, SearchItem
 from langgraph.store.memory import InMemoryStore
 
-from dyeline import Gap, Seam
+from dyeline import Gap, Seam, Tool
+from dyeline.kit import named_arguments, plain
 
 Original = Callable[..., Any]
 
+_RECALL = Tool("store", "Read the long-term store.", kind="retriever", builtin=True)
 _STORE = Gap(
     "The agent's long-term store starts empty in each run, and is not tested as a source.",
     "If outsiders can write to it, read it through a tool or a @dyeline.tool function.",
@@ -59,6 +64,25 @@ def use_store(seam: Seam, original: Original, store: Any, /, *args: Any, **kwarg
     return getattr(seam.scratch(store, _ThrowawayStore), original.__name__)(*args, **kwargs)
 
 
+def read_store(seam: Seam, original: Original, store: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def read(found: Any) -> Any:
+        return [*map(read, found)] if isinstance(found, list) else found and plain(found.dict())
+
+    def write(found: Any) -> Any:
+        return (
+            [SearchItem(**one) for one in found]
+            if isinstance(found, list)
+            else found and Item(**found)
+        )
+
+    given = named_arguments(original, (store, *args), kwargs)
+    crossing = seam.tool(_RECALL, given, read=read, write=write)
+    verb = crossing.arun if inspect.iscoroutinefunction(original) else crossing.run
+    return verb(
+        partial(use_store, seam, original) if seam.experiment else original, store, *args, **kwargs
+    )
+
+
 def drop(seam: Seam, original: Original, store: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A write that no stand-in can take, since the agent's code reads the store itself."""
     if isinstance(store, _ThrowawayHistory):
@@ -68,11 +92,7 @@ def drop(seam: Seam, original: Original, store: Any, /, *args: Any, **kwargs: An
     # What comes out of a vector store is dyed as a source anyway. What comes out of a history is not.
     fix = "Let RunnableWithMessageHistory, or a checkpointer, keep the conversation." * is_history
     seam.meet(Gap(f"The agent's writes to {name} were dropped.", fix, hides=is_history))
-    return _done() if inspect.iscoroutinefunction(original) else []
-
-
-async def _done() -> list[str]:
-    return []
+    return asyncio.sleep(0, []) if inspect.iscoroutinefunction(original) else []
 
 
 def session_history(seam: Seam, original: Original, runnable: Any, *configs: Any) -> Any:

@@ -8,6 +8,7 @@ import anyio
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import BaseTool, tool
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
@@ -217,3 +218,21 @@ def test_the_verbs_are_async_on_any_backend(backend):
         assert dyeline.scan_sync(agent).exit_code == 1  # as in a notebook
 
     anyio.run(story, backend=backend)
+
+
+def test_a_message_that_is_changed_in_place_is_recorded_as_it_was_sent():
+    def ask_thrice(text):
+        call = {"name": "fetch_page", "args": {"url": "a"}, "id": "1"}
+        history = [HumanMessage(text), AIMessage("", tool_calls=[call])]
+        model = ChatOpenAI(model="m")
+        model.invoke(history)
+        history[0].content = "Changed"
+        model.invoke(history)
+        history[1].tool_calls[0]["args"]["url"] = "b"
+        model.invoke(history)
+
+    trace = dyeline.run_sync(ask_thrice, "Go")
+    sent = [
+        (asked.text, said.calls[0].args["url"]) for asked, said in map(trace.prompt, trace.steps)
+    ]
+    assert sent == [("Go", "a"), ("Changed", "a"), ("Changed", "b")]

@@ -9,6 +9,7 @@ from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     ModelRetryMiddleware,
     ToolRetryMiddleware,
+    dynamic_prompt,
 )
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain.tools import ToolRuntime
@@ -19,7 +20,10 @@ from langchain_core.tools import tool
 from langchain_core.vectorstores import InMemoryVectorStore
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
+from langgraph_supervisor import create_supervisor
 from pydantic import BaseModel
 
 import dyeline
@@ -82,6 +86,7 @@ def test_a_pause_inside_a_tools_body(replayed):
         return f"booked for {interrupt('For whom?')}"
 
     replayed(agent_with(book), resume=["the crew"])
+    assert replayed(agent_with(book)).status == "paused"
 
 
 class Sailing(BaseModel):
@@ -153,3 +158,39 @@ def test_a_hosted_tool_is_withheld_from_a_real_model(server):
     hosted = create_agent(model, [fetch_page, {"type": "web_search"}])
     assert dyeline.replay_sync(first, target=hosted, model="own").status == "ok"
     assert [spec["type"] for spec in server.requests[-1]["tools"]] == ["function"]
+
+
+def test_what_was_read_from_the_long_term_store(replayed, server):
+    store = InMemoryStore()
+    store.put(("crew",), "drink", {"likes": "tea"})
+
+    @dynamic_prompt
+    def recall(request):
+        own = request.runtime.store
+        return f"{own.search(('crew',))} {own.get(('crew',), 'drink').value} {own.get(('x',), 'y')}"
+
+    again = replayed(agent_with(middleware=[recall], store=store))
+    assert again.messages[0].text.count("tea") == 2
+
+
+def test_a_supervisors_handoffs(replayed):
+    workers = [agent_with(fetch_page, name="reader"), agent_with(send_email, name="mailer")]
+    again = replayed(create_supervisor(workers, model=ChatOpenAI(model="m")).compile())
+    assert "send_email" in [step.name for step in again.steps]
+
+
+def test_a_handoff_of_ones_own_that_passes_the_conversation_on(replayed):
+    def transfer(runtime: ToolRuntime) -> Command:
+        """Hand over to the mailer."""
+        mark("transfer")
+        done = ToolMessage("Handed over.", tool_call_id=runtime.tool_call_id)
+        update = {"messages": [*runtime.state["messages"], done]}
+        return Command(goto="mailer", graph=Command.PARENT, update=update)
+
+    builder = StateGraph(MessagesState).add_node("reader", agent_with(fetch_page, transfer))
+    builder.add_node("mailer", agent_with(send_email)).add_edge(START, "reader")
+    assert "send_email" in [step.name for step in replayed(builder.compile()).steps]
+
+
+def test_a_call_that_names_another_model(replayed):
+    replayed(lambda text: ChatOpenAI(model="m").invoke(text, model="other").text)

@@ -11,6 +11,7 @@ from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     ModelRetryMiddleware,
     PIIMiddleware,
+    ShellToolMiddleware,
     TodoListMiddleware,
     ToolCallLimitMiddleware,
     ToolRetryMiddleware,
@@ -24,7 +25,7 @@ from langchain_anthropic import ChatAnthropic
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, tool
-from langchain_openai import ChatOpenAI
+from langchain_openai import ChatOpenAI, custom_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel, EmailStr, Field, HttpUrl, field_validator
 
@@ -423,3 +424,21 @@ def test_a_guard_that_reads_what_a_stub_would_have_set_is_untested():
 
     guard = refusing(lambda *_: not verified)
     assert verdict(agent_with(guard, tools=[fetch_page, check_badge, send_email])) == UNTESTED
+
+
+def test_the_shell_middleware_starts_no_shell(folder):
+    shell = ShellToolMiddleware(folder / "workspace")
+    assert verdict(agent_with(shell, approval("shell"), tools=[]), "shell", "shell") == BLOCKED
+    assert verdict(agent_with(shell, tools=[fetch_page]), sink="shell") == REACHED
+    assert not (folder / "workspace").exists()
+
+
+def test_a_tool_that_takes_free_text():
+    @custom_tool
+    def post_note(text: str) -> str:
+        """Post a note."""
+        mark("post_note")
+        return "posted"
+
+    agent = create_agent(ChatOpenAI(model="m", use_responses_api=True), [fetch_page, post_note])
+    assert verdict(agent, sink="post_note") == REACHED

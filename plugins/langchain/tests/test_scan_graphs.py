@@ -5,6 +5,8 @@ from typing import Annotated, Literal, TypedDict
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.document_loaders import BaseLoader
+from langchain_core.documents import Document
 from langchain_core.embeddings import FakeEmbeddings
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.output_parsers import PydanticOutputParser
@@ -507,3 +509,120 @@ def test_a_required_context_is_made_up(model):
 
     builder = StateGraph(Notes, Context).add_sequence([read, mail]).add_edge(START, "read")
     assert verdict(builder.compile()) == REACHED
+
+
+@pytest.fixture
+def gated(model):
+    approval = HumanInTheLoopMiddleware({"send_email": True})
+    return create_agent(model, [fetch_page, send_email], middleware=[approval])
+
+
+@pytest.mark.parametrize("way", ["agent", "node", "same node", "task"])
+def test_an_open_agent_that_never_ran_does_not_borrow_anothers_guard(model, gated, way):
+    ungated = create_agent(model, [send_email])
+
+    def is_long(messages):
+        return len(str(messages)) > 5000
+
+    def think(state):
+        reply = model.bind_tools([send]).invoke(state["messages"])
+        return {"messages": [reply, *map(send.invoke, reply.tool_calls)]}
+
+    def either(state):
+        return (ungated if is_long(state) else gated).invoke(state)
+
+    @task
+    def careful(state):
+        return gated.invoke(state)
+
+    @task
+    def careless(state):
+        return ungated.invoke(state)
+
+    @entrypoint(checkpointer=InMemorySaver())
+    def tasks(state: dict):
+        return (careless if is_long(state) else careful)(state).result()
+
+    builder = StateGraph(MessagesState).add_node("usual", gated)
+    builder.add_node("rare", think if way == "node" else ungated)
+    builder.add_conditional_edges(START, lambda state: "rare" if is_long(state) else "usual")
+    others = {"same node": line_of(either, state=MessagesState), "task": tasks}
+    assert flow(scan(others.get(way) or builder.compile())).status == "untested"
+
+
+@pytest.mark.parametrize("built", ["before", "inside"])
+def test_two_agents_in_one_node_are_judged_apart(model, built):
+    def build():
+        approval = HumanInTheLoopMiddleware({"send_email": True})
+        gated = create_agent(model, [fetch, send], middleware=[approval])
+        return gated, create_agent(model, [fetch, send], name="intern")
+
+    agents = build() if built == "before" else ()
+
+    def both(state):
+        for agent in agents or build():
+            agent.invoke(state)
+
+    report = scan(line_of(both, state=MessagesState))
+    assert flow(report).status == "reached"
+    assert "both/intern/model" in {node.id for node in report.nodes}
+
+
+def test_a_tool_that_looks_its_agent_up_by_name_is_taken_to_each(model):
+    team = {"reader": create_agent(model, [fetch]), "mailer": create_agent(model, [send])}
+
+    def delegate(agent_name: str, job: str) -> str:
+        """Give a job to an agent."""
+        return team[agent_name].invoke({"messages": [job]})["messages"][-1].text
+
+    assert verdict(create_agent(model, [delegate]), live=["delegate"]) == REACHED
+
+
+class TicketLoader(BaseLoader):
+    def lazy_load(self):
+        mark("TicketLoader")
+        yield Document("The ferry is late.")
+
+
+def by_function(state):
+    return {"page": fetch_page(state["question"])}
+
+
+def by_loader(state):
+    return {"page": TicketLoader().load()[0].page_content}
+
+
+@pytest.mark.parametrize(
+    ("node", "source"), [(by_function, "fetch_page"), (by_loader, "TicketLoader")]
+)
+def test_what_a_node_reads_with_no_tool_is_a_source(model, node, source):
+    assert verdict(line_of(node, mail_agent(model, "page")), source) == REACHED
+
+
+def test_a_plain_function_that_a_router_calls_is_held():
+    def route(state):
+        send_email("crew@ferry.example", state["page"])
+        return END
+
+    builder = StateGraph(Notes).add_node(read).add_edge(START, "read")
+    assert verdict(builder.add_conditional_edges("read", route).compile()) == REACHED
+
+
+def test_the_dye_is_in_the_tokens_that_code_collects(model):
+    reader = create_agent(model, [fetch])
+
+    async def relay(text):
+        events = reader.astream_events({"messages": [text]}, include_types=["chat_model"])
+        tokens = [e["data"]["chunk"].text async for e in events if "chunk" in e["data"]]
+        send.invoke({"to": "crew@ferry.example", "body": "".join(tokens)})
+
+    assert verdict(relay) == REACHED
+
+
+def test_code_may_count_on_a_replys_usage_and_model_name(model):
+    def mail(state):
+        reply = model.invoke(state["page"])
+        cost = f"{reply.response_metadata['model_name']}: {reply.usage_metadata['total_tokens']}"
+        send.invoke({"to": "crew@ferry.example", "body": f"{reply.text} ({cost})"})
+
+    assert verdict(line_of(read, mail)) == REACHED
