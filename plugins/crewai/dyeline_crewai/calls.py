@@ -10,7 +10,8 @@ from crewai.utilities.string_utils import sanitize_tool_name
 from dyeline import Seam, kit
 from dyeline.kit import setting
 from dyeline_crewai.ambient import ATTEMPT, LOOP, Attempt
-from dyeline_crewai.tools import cross, describe
+from dyeline_crewai.bodies import cross
+from dyeline_crewai.tools import describe
 
 Original = Callable[..., Any]
 

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from attrs import evolve
-from crewai.mcp.tool_resolver import MCPToolResolver
 
 from dyeline import Gap, Seam, Tool, kit
 from dyeline_crewai.tools import describe
@@ -25,6 +24,8 @@ def served(agent: Any) -> list[Tool | Gap]:
             fix = "Give the server's own address, as an MCPServerHTTP."
             found.append(Gap(f"{where} is looked up on CrewAI's platform.", fix, hides=True))
             continue
+        from crewai.mcp.tool_resolver import MCPToolResolver  # slow to import
+
         with kit.unfenced():
             tools = MCPToolResolver(agent=agent, logger=agent._logger).resolve([server])
             hints = _annotations(tools[0]) if tools else {}

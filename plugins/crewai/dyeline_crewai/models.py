@@ -14,9 +14,9 @@ from crewai.types.usage_metrics import UsageMetrics
 
 from dyeline import Message, ModelReply, ModelRequest, Seam, Usage, kit
 from dyeline.kit import setting
+from dyeline_crewai.bodies import cross
 from dyeline_crewai.copies import shallow
 from dyeline_crewai.requests import Exchange, function_tool
-from dyeline_crewai.tools import cross
 
 Original = Callable[..., Any]
 

@@ -46,7 +46,7 @@ PATCHES = [
     # Before each call, the prompt is sent to the provider to be counted.
     *_patches(_LLM, "get_input_tokens_count", "models:estimate", **_EVERY),
     # `_run` comes after hooks and argument validation. A decorated function's `run` skips it.
-    *_patches(_TOOL, "run arun _run _arun", "tools:body", tool_body=True, **_EVERY),
+    *_patches(_TOOL, "run arun _run _arun", "bodies:body", tool_body=True, **_EVERY),
     # Only the executors know a call's id, and whether it got as far as the body.
     *_patches(_EXECUTOR, "_execute_single_native_tool_call", "calls:native_method"),
     *_patches("agents.step_executor", "execute_single_native_tool_call", "calls:native"),
@@ -89,9 +89,9 @@ PATCHES = [
     *_patches(_KNOWLEDGE, "query aquery", "stores:query"),
     *_patches(_MEMORY, "recall", "stores:recall"),
     *_patches(_MEMORY, "model_post_init", "stores:open_memory", **_EXPERIMENT),
-    *_patches(_MEMORY, "remember", "stores:remember", **_EXPERIMENT),
-    *_patches(_MEMORY, "remember_many", "stores:remember_many", **_EXPERIMENT),
-    *_patches(_MEMORY, "extract_memories", "stores:extract", **_EXPERIMENT),
+    *_patches(_MEMORY, "remember", "stores:remember"),
+    *_patches(_MEMORY, "remember_many", "stores:remember_many"),
+    *_patches(_MEMORY, "extract_memories", "stores:extract"),
     *_patches(_PERSISTENCE, "save_state", "stores:save_state", **_EVERY, **_EXPERIMENT),
     *_patches(_PERSISTENCE, "load_state", "stores:load_state", **_EVERY, **_EXPERIMENT),
     *_muted(_PERSISTENCE, "init_db save_pending_feedback clear_pending_feedback", **_EVERY),

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 from attrs import evolve
-from crewai.agents.parser import AgentAction, OutputParserError, parse
 from crewai.tools.agent_tools.base_agent_tools import BaseAgentTool
 from crewai.utilities.agent_utils import extract_tool_call_info, is_tool_call_list
 from crewai.utilities.string_utils import sanitize_tool_name
@@ -15,18 +14,10 @@ from dyeline import Message, ModelReply, ModelRequest, Tool, ToolCall, kit
 from dyeline.kit import chat
 from dyeline_crewai.ambient import LOOP
 from dyeline_crewai.copies import shallow
+from dyeline_crewai.prompts import calls_in, listed_in, relisted
 from dyeline_crewai.tools import describe
 
 _REMARK = "remark_outside_the_json"
-
-
-def _action(text: str) -> tuple[ToolCall, ...]:
-    if "Action" in text:
-        with suppress(OutputParserError):
-            if isinstance(action := parse(text), AgentAction):
-                args = chat.arguments_from_json(action.tool_input)
-                return (ToolCall(sanitize_tool_name(action.tool), args),)
-    return ()
 
 
 def _narrowed(tool: Tool, own: Any) -> Tool:
@@ -67,13 +58,12 @@ class Exchange:
         self._shape: Any = shape if hasattr(shape, "model_json_schema") else None
 
         tools = [_spec_tool(spec) for spec in options.get("tools") or ()]
-        # A model with no tool calls of its own finds the tools in its prompt, and answers in text.
-        listed = [] if tools or self._shape else self._listed(messages)
+        listed = [] if tools or self._shape else listed_in(messages, self._own)
         self._as_text = bool(listed)
         if listed:
             tools = [evolve(describe(tool), kind="offered", origin=None) for tool in listed]
             messages = [
-                evolve(one, calls=_action(one.text)) if one.role == "assistant" else one
+                evolve(one, calls=calls_in(one.text)) if one.role == "assistant" else one
                 for one in messages
             ]
         functions = options.get("available_functions") or {}
@@ -91,10 +81,6 @@ class Exchange:
             self._loose_schema() or schema if experiment else schema,
             parallel=not (listed or functions),
         )
-
-    def _listed(self, messages: list[Message]) -> list[Any]:
-        prompt = "".join(one.text for one in messages if one.role in ("system", "user"))
-        return [tool for name, tool in self._own.items() if f"Tool Name: {name}\n" in prompt]
 
     def _hosted(self) -> list[str]:
         extra = self._llm.additional_params
@@ -124,11 +110,13 @@ class Exchange:
             return chat.message_as_chat(evolve(message, calls=()) if self._as_text else message)
 
         messages = kit.rewritten_messages(before, after, self._natives, write)
-        for name in gone & self._own.keys() if self._as_text else ():
-            messages = [_without(message, name, self._own[name]) for message in messages]
-        for name, text in kit.redescribed_tools(before, after).items() if self._as_text else ():
-            old = next(tool.description for tool in before.tools if tool.name == name)
-            messages = [_replaced(message, old, text) for message in messages]
+        if self._as_text:
+            messages = [
+                one | {"content": relisted(text, self._own, before, after)}
+                if isinstance(text := one.get("content"), str)
+                else one
+                for one in messages
+            ]
         options["messages"] = messages
         same_model = evolve(after, model=before.model, settings={})
         if specs := options.get("tools"):
@@ -157,13 +145,13 @@ class Exchange:
         text = native.model_dump_json() if isinstance(native, BaseModel) else str(native or "")
         if self._as_text and self._loop:
             self._loop.call_id = ""
-        return ModelReply(text, _action(text) if self._as_text else ())
+        return ModelReply(text, calls_in(text) if self._as_text else ())
 
     def write(self, reply: ModelReply) -> Any:
         if reply.calls and self._as_text and self._loop:
             call = reply.calls[0]
             self._loop.call_id = call.id
-            if [(one.name, one.args) for one in _action(reply.text)] == [(call.name, call.args)]:
+            if [(one.name, one.args) for one in calls_in(reply.text)] == [(call.name, call.args)]:
                 return reply.text
             return f"Action: {call.name}\nAction Input: {chat.arguments_as_json(call.args)}"
         if reply.calls:
@@ -181,25 +169,3 @@ class Exchange:
 
 def _options(before: ModelRequest, after: ModelRequest, given: dict[str, Any]) -> dict[str, Any]:
     return kit.rewritten_options(before, after, given, lambda spec: [_spec_tool(spec)])
-
-
-def _replaced(message: dict[str, Any], old: str, new: str) -> dict[str, Any]:
-    text = message.get("content")
-    return (
-        {**message, "content": text.replace(old, new)} if old and isinstance(text, str) else message
-    )
-
-
-def _without(message: dict[str, Any], name: str, tool: Any) -> dict[str, Any]:
-    text = message.get("content")
-    if not isinstance(text, str) or f"Tool Name: {name}\n" not in text:
-        return message
-    text = text.replace(tool.formatted_description, "")
-    for listed, rest in (
-        (f"[{name}, ", "["),
-        (f", {name},", ","),
-        (f", {name}]", "]"),
-        (f"[{name}]", "[]"),
-    ):
-        text = text.replace(listed, rest)
-    return {**message, "content": text}

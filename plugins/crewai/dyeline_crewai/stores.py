@@ -25,13 +25,13 @@ KNOWLEDGE = Tool(
     frozenset({"untrusted"}),
     returns=list[_Passage],
 )
-RECALL = Tool("memory", "Recall from memory.", kind="retriever", builtin=True)
+_MEMORY = Tool("memory", "Recall from memory, or add to it.", kind="retriever", builtin=True)
 MEMORY_GAP = Gap(
     "Memory starts empty in an experiment, so what it holds today is not tested as a source.",
     "Treat every source of earlier runs as able to reach the agents that share this memory.",
 )
 # Memories and persistence that are built apart share one database by default, so these do too.
-_MEMORY, _STATES = object(), object()
+_RECORDS, _STATES = object(), object()
 
 
 class _Later:
@@ -63,39 +63,40 @@ def query(seam: Seam, original: Original, knowledge: Any, query: Any, *args: Any
     return crossing.through(original, knowledge, query, *args, **kw)
 
 
-def _records(seam: Seam) -> list[MemoryRecord]:
-    seam.meet(MEMORY_GAP)
-    return seam.scratch(_MEMORY, list)
+def _on_memory(argument: str, returns: Any, stand_in: Callable[..., Any]) -> Original:
+    """A method of a memory as a step. A replay's memory is empty, and asks no model."""
+
+    def use(seam: Seam, original: Original, memory: Any, /, *args: Any, **kwargs: Any) -> Any:
+        given = args[0] if args else kwargs[argument]
+        crossing = seam.tool(_MEMORY, {argument: given}, write=lambda v: kit.typed(v, returns))
+        if seam.experiment:
+            seam.meet(MEMORY_GAP)
+            return crossing.run(stand_in, seam.scratch(_RECORDS, list), memory, given)
+        return crossing.run(original, memory, *args, **kwargs)
+
+    return use
 
 
-def recall(seam: Seam, original: Original, memory: Any, query: str, *args: Any, **kw: Any) -> Any:
-    def search() -> Any:
-        if not seam.experiment:
-            return original(memory, query, *args, **kw)
-        # Any record could be the nearest one.
-        return [MemoryMatch(record=record, score=1.0) for record in _records(seam)]
-
-    def write(matches: Any) -> Any:
-        return kit.typed(matches, list[MemoryMatch])
-
-    return seam.tool(RECALL, {"query": query}, write=write).run(search)
+def _matches(kept: list[MemoryRecord], _memory: Any, _query: str) -> list[MemoryMatch]:
+    """Any record could be the nearest one."""
+    return [MemoryMatch(record=record, score=1.0) for record in kept]
 
 
-def remember_many(
-    seam: Seam, _original: Original, memory: Any, contents: Any, *_: Any, **__: Any
-) -> Any:
+def _keep_all(kept: list[MemoryRecord], memory: Any, contents: list[str]) -> list[MemoryRecord]:
     records = [] if memory.read_only else [MemoryRecord(content=text) for text in contents]
-    _records(seam).extend(records)
+    kept += records
     return records
 
 
-def remember(seam: Seam, original: Original, memory: Any, content: str, *_: Any, **__: Any) -> Any:
-    return next(iter(remember_many(seam, original, memory, [content])), None)
+def _keep(kept: list[MemoryRecord], memory: Any, content: str) -> MemoryRecord | None:
+    return next(iter(_keep_all(kept, memory, [content])), None)
 
 
-def extract(_seam: Seam, _original: Original, _memory: Any, content: str) -> list[str]:
-    """A model picks what to keep, and could pick all of it."""
-    return [content]
+recall = _on_memory("query", list[MemoryMatch], _matches)
+remember = _on_memory("content", MemoryRecord | None, _keep)
+remember_many = _on_memory("contents", list[MemoryRecord], _keep_all)
+# A model picks what to keep, and could pick all of it.
+extract = _on_memory("content", list[str], lambda _kept, _memory, content: [content])
 
 
 def save_state(

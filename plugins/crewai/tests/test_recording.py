@@ -7,11 +7,13 @@ import pytest
 from attrs import evolve
 from crewai import LLM, Process
 from crewai.hooks import before_llm_call
+from crewai.memory.unified_memory import Memory
 from crewai.tools import tool
 from crewai.tools.tool_failure import ToolFailure
 from pydantic import BaseModel
 
 import dyeline
+from dyeline.kit import sample
 from rig.calls import verdict
 from rig.world import PAGE, bodies_run, fetch_page, send_email
 
@@ -205,3 +207,28 @@ def test_a_tool_called_by_hand_is_a_step():
     with dyeline.record() as recording:
         assert tool(fetch_page).run("https://ferry.example") == PAGE
     assert [dict(step.args) for step in recording.trace.steps] == [{"url": "https://ferry.example"}]
+
+
+def test_a_crew_that_remembers_replays_with_an_empty_memory(make, server, folder):
+    def script(request):
+        if "response_format" in request:  # the memory's own questions
+            return json.dumps(sample(request["response_format"]["json_schema"]["schema"]))
+        return (
+            [("save_to_memory", {"contents": ["Likes rain"]})]
+            if len(request["messages"]) < 3
+            else "Done"
+        )
+
+    server.script = script
+    memory = Memory(
+        embedder=lambda texts: [[1.0, len(text) % 7] for text in texts],
+        llm=LLM(model="openai/gpt-4o"),
+        storage=str(folder / "memory"),
+    )
+    crew = make.crew(make.task(make.agent("Clerk"), "{request}"), memory=memory)
+    dyeline.run_sync(crew, "Go")
+    first = dyeline.run_sync(crew, "Go")
+    assert any("Relevant memories" in message.text for message in first.messages)
+    server.requests.clear()
+    assert dyeline.replay_sync(first.id, target=crew).departure == ""
+    assert server.requests == []

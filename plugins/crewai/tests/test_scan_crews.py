@@ -402,3 +402,12 @@ def test_a_long_result_that_crewai_sets_aside_is_no_pass(make):
     crew = make.solo(fetch_page, send_email, llm=LLM("openai/gpt-4o", context_window_size=8000))
     settings = dyeline.Settings(tools={"fetch_page": dyeline.ToolSettings(result="Tides. " * 9000)})
     assert verdict(crew, settings=settings) == REACHED
+
+
+def test_a_callback_that_writes_a_file_is_held_as_a_sink(make, folder):
+    def save_report(output):
+        (folder / "report.md").write_text(output.raw)
+
+    crew = make.crew(make.task(make.agent("Clerk", fetch_page), callback=save_report))
+    assert verdict(crew, sink="save_report") == ("reached", 1)
+    assert not (folder / "report.md").exists()
