@@ -400,14 +400,24 @@ def test_equal_calls_side_by_side_replay_whichever_is_first(server, with_ids):
     assert (first.status, dyeline.replay_sync(first, target=target).departure) == ("ok", "")
 
 
-def test_a_helper_that_acts_is_held_though_no_run_could_record_it():
+def test_plain_functions_that_read_and_act_are_recorded_and_then_held():
+    def fetch_page(name):
+        return Path(name).read_text()
+
     def save_note(text):
         Path("note.txt").write_text(text)
 
     def agent(task):
-        save_note(task)
+        save_note(fetch_page("page.txt"))
 
-    run = dyeline.run_sync(agent, "When?")
+    write("page.txt", "Noon.")
+    own_code, run = save_note.__code__, dyeline.run_sync(agent, "When?")
+    assert (Path("note.txt").read_text(), save_note.__code__) == ("Noon.", own_code)
+    with dyeline.record(task="When?") as unmapped:
+        agent("When?")
     Path("note.txt").unlink()
-    assert "mark it with @dyeline.tool" in dyeline.replay_sync(run.id, target=agent).departure
+    assert "mark it with" in dyeline.replay_sync(unmapped.trace, target=agent).departure
+    Path("page.txt").unlink()
+    assert [step.name for step in run.steps] == ["fetch_page", "save_note"]
+    assert not dyeline.replay_sync(run.id, target=agent).diverged
     assert not Path("note.txt").exists()

@@ -10,6 +10,7 @@ from attrs import evolve
 from dyeline.changes import Loans, changes_since, snapshot
 from dyeline.crossing import Crossing
 from dyeline.errors import Stopped, explain
+from dyeline.identities import Identities
 from dyeline.journal import Journal
 from dyeline.model import ModelReply, ModelRequest, ToolCall
 from dyeline.policy import Answer, Consult, Failure, Policy, Refusal
@@ -41,14 +42,16 @@ class Seam:
         self._guards: dict[object, Policy] = {}
         self.paused = False
         self.tripwires: set[type[Exception]] = set()
-        """What the guards that refused have raised. In an experiment, these end a turn and no more."""
+        """What the guards that refused have raised."""
+        self.outlives_refusals = False
+        """A tripwire ends a turn and no more. A replay fails at it, as the run that it replays did."""
         self.stopped: str | None = None
         self.over = False
         self.notes: dict[str, Any] = {}
         """Plain values that an adapter keeps with the run. A replay starts with its baseline's."""
         self.loans: Loans | None = None
-        self.aliases: Mapping[tuple[str, int], str] = {}
-        """See `Atlas.aliases`."""
+        self.aliases: Identities[str] = Identities()
+        """A scan's own names for nodes, by their bodies and the places that call them."""
         self.scratches: dict[int, tuple[object, Any]] = {}
 
     def model(
@@ -173,7 +176,7 @@ class Seam:
         """Attribute what happens in the block to the node or agent `name`, whose `Node.body` is given."""
         self.check()
         scope = SCOPE.get()
-        agent = qualify(scope.agent, self.aliases.get((scope.agent, id(body)), name))
+        agent = qualify(scope.agent, self.aliases.get(body, scope.agent) or name)
         self.journal.agents.add(agent)
         return setting(SCOPE, Scope(self, agent, scope.parent, guards=scope.guards))
 

@@ -8,9 +8,10 @@ from types import FunctionType
 from attrs import evolve
 
 from dyeline.flows import traits
+from dyeline.flows.aliases import Aliases
 from dyeline.flows.finds import Finds, search
+from dyeline.identities import Identities
 from dyeline.schemas.hints import function_tool
-from dyeline.source.identities import Identities
 from dyeline.source.syntax import location, shared_writes
 from dyeline.topology import ROOT, Edge, Gap, Node, Tool, Topology, Trait, qualify
 
@@ -23,9 +24,9 @@ class Atlas:
         declared: Mapping[str, frozenset[Trait]] | None = None,
         on_tool: Callable[[Tool], object] = lambda _tool: None,
         *,
-        replays: bool = False,
+        recorded: frozenset[str] | None = None,
     ) -> None:
-        """A map for `replays` names nodes and sources as a recording does, which has no map."""
+        """A map for replays has the nodes' own names, and only the plain sources that were `recorded`."""
         self.tools: dict[str, Tool] = {}
         self.keywords: set[str] = set()
         """Words that the nodes and routers look for in text."""
@@ -39,10 +40,10 @@ class Atlas:
         """The tools that some run called with no model asking."""
         self.asked: set[str] = set()
         """The nodes that have asked a model."""
-        self.aliases: dict[tuple[str, int], str] = {}
-        """Where one place calls several agents: the name of each node, by that place and its body."""
-        self._called: dict[str, dict[object, str]] = defaultdict(dict)  # each agent's prefix
-        self._replays = replays
+        self.plain: dict[str, Tool] = {}
+        """The functions that count as tools, though neither a framework nor the user marks them."""
+        self.aliases = Aliases()
+        self._recorded = recorded
         self._declared = declared or {}
         self._on_tool = on_tool
         self._nodes: dict[str, Node] = {}
@@ -55,7 +56,7 @@ class Atlas:
         self._dispatched: dict[str, FunctionType] = {}
         self._shared: dict[str, set[str]] = defaultdict(set)
         self._named: set[str] = set()
-        self._met, self._origins = Identities(), Identities()
+        self._met, self._origins = Identities[bool](), Identities[bool]()
         self._open: list[object] = []  # what is being read, and may refer to itself
         self._lock = RLock()
 
@@ -71,8 +72,8 @@ class Atlas:
                 self._gaps[part] = None
             elif isinstance(part, Topology):
                 self._join(part, None, agent, self._spaces.get(agent, _space_of(agent)))
-            elif not self._met.has(part, agent):
-                self._met.add(part, agent)
+            elif not self._met.get(part, agent):
+                self._met.put(part, True, agent)
                 self._attach(search(part, self._open), agent)
 
     def know(self, tool: Tool, agent: str, *, passive: bool = False) -> Tool:
@@ -135,7 +136,7 @@ class Atlas:
         def inside(name: str) -> str:
             return parent if name == ROOT else qualify(parent, name)
 
-        self._met.add(agent, parent)
+        self._met.put(agent, True, parent)
         self._spaces[parent] = space
         self.remembers |= topology.remembers
         self.keywords.update(topology.keywords)
@@ -191,10 +192,10 @@ class Atlas:
             self._note_code(finds, place, int(node.role != "agent" or node.id == ROOT))
 
     def _note_code(self, finds: Finds, place: str, first: int) -> None:
-        for function in finds.acting_functions(sources=not self._replays, first=first):
+        for function in finds.acting_functions(sources=self._recorded, first=first):
             if function.__name__ not in self.tools or not finds.dispatches():
                 self.know(self.tools.get(function.__name__) or function_tool(function), place)
-                self._on_tool(evolve(self.tools[function.__name__], bodies=(function,)))
+                self._take_as_body(function, self.tools[function.__name__])
         self.keywords |= finds.keywords()
         self.cues |= finds.cues()
         self._named |= finds.names_read()
@@ -209,44 +210,13 @@ class Atlas:
         for tool in finds.tools:
             passive = tool.kind != "offered" and (dispatches or tool.name in finds.passive)
             self.know(tool, place, passive=passive or self._is_tool_node(place))
-        self._set_apart([topology for _, topology in finds.agents], place)
+        if self._recorded is None:
+            self.aliases.set_apart((topology for _, topology in finds.agents), place)
         for agent, topology in finds.agents:
-            self._join(
-                self._aliased(topology, place),
-                agent,
-                place,
-                _space_of(place) if space is None else space,
-            )
+            named = self.aliases.applied_to(topology, place)
+            self._join(named, agent, place, _space_of(place) if space is None else space)
             if space is None and topology.entry != (ROOT,):
                 self._link(Edge("delegates_to", place, place, conditional=True))
-
-    def _set_apart(self, topologies: list[Topology], place: str) -> None:
-        """Agents that shared their nodes' ids would be one, and one's guard would pass for all."""
-        agents = {tuple(id(node.body) for node in t.nodes): t for t in topologies if t.name}
-        names = self._called[place]
-        for bodies, one in () if self._replays else agents.items():
-            if all((place, body) in self.aliases for body in bodies):
-                continue
-            # An agent that a run builds is new each time, and is known only by its shape.
-            key = bodies if len(agents) > 1 else (one.nodes, *(tool.name for tool in one.tools))
-            if key not in names:
-                name = one.name + f" {len(names) + 1}" * (f"{one.name}/" in names.values())
-                names[key] = f"{name}/" if names or len(agents) > 1 else ""
-            self.aliases |= {(place, id(node.body)): names[key] + node.id for node in one.nodes}
-
-    def _aliased(self, topology: Topology, place: str) -> Topology:
-        ids = {n.id: self.aliases.get((place, id(n.body)), n.id) for n in topology.nodes}
-        if all(old == new for old, new in ids.items()):
-            return topology
-        edges = (
-            evolve(
-                e, source=ids[e.source], target=e.target if e.kind == "uses_tool" else ids[e.target]
-            )
-            for e in topology.edges
-        )
-        nodes = (evolve(node, id=ids[node.id]) for node in topology.nodes)
-        entry = (ids[name] for name in topology.entry)
-        return evolve(topology, nodes=tuple(nodes), edges=tuple(edges), entry=tuple(entry))
 
     def _is_tool_node(self, place: str) -> bool:
         return place in self._nodes and self._nodes[place].role == "tool_node"
@@ -257,7 +227,7 @@ class Atlas:
             if tool.fix and not known.fix:
                 self.tools[tool.name] = evolve(known, fix=tool.fix)
             return
-        self._origins.add(tool.origin)
+        self._origins.put(tool.origin, True)
         self.hinted.update([tool.name] * bool(tool.traits or tool.kind == "retriever"))
         self._on_tool(tool)
         self.tools[tool.name] = tool
@@ -275,7 +245,7 @@ class Atlas:
 
     def _adds_to(self, known: Tool, tool: Tool) -> bool:
         if tool.origin is not None:
-            return not self._origins.has(tool.origin)
+            return not self._origins.get(tool.origin)
         return known.kind == "offered" and tool.kind != "offered"
 
     def _adopt(self, tool: Tool) -> None:
@@ -284,8 +254,13 @@ class Atlas:
         if function and tool.kind == "offered":
             plain = evolve(function_tool(function), description=tool.description)
             self._put(evolve(plain, parameters=tool.parameters or plain.parameters))
+            self._take_as_body(function, self.tools[tool.name])
         elif function and function not in tool.bodies:
-            self._on_tool(evolve(tool, bodies=(function,)))
+            self._take_as_body(function, tool)
+
+    def _take_as_body(self, function: FunctionType, tool: Tool) -> None:
+        self.plain[tool.name] = evolve(tool, bodies=(function,))
+        self._on_tool(self.plain[tool.name])
 
     def _understand(self, tool: Tool) -> Tool:
         self._open.append(tool.origin)

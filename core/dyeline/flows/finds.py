@@ -61,13 +61,19 @@ class Finds:
     def plain_functions(self) -> dict[str, FunctionType]:
         return {one.__name__: one for one in self.functions if not _reads_calls(one)}
 
-    def acting_functions(self, *, sources: bool, first: int) -> list[FunctionType]:
-        """The plain functions in here that leave marks or bring text in, though they are no tools."""
+    def acting_functions(self, *, sources: frozenset[str] | None, first: int) -> list[FunctionType]:
+        """The plain functions in here that leave marks or bring text in, though they are no tools.
+
+        If `sources` are given, no other function is taken for one.
+        """
         acting: list[FunctionType] = []
         inside: set[FunctionType] = set()
         for function in self.functions[first:]:
-            reads = sources and may_read(function.__name__) and _gives_text(function)
-            if function in inside or not (reads or may_act(function.__name__)):
+            name = function.__name__
+            reads = (
+                (sources is None or name in sources) and may_read(name) and _gives_text(function)
+            )
+            if function in inside or not (reads or may_act(name)):
                 continue
             own = search(function, ())
             names = {name for one in own.functions for name in names_in(one.__code__)}

@@ -7,8 +7,8 @@ from contextvars import ContextVar
 from attrs import define, field
 
 from dyeline.errors import Stopped
+from dyeline.identities import Identities
 from dyeline.scope import SCOPE, setting
-from dyeline.source.identities import Identities
 
 
 @define(eq=False)
@@ -16,7 +16,7 @@ class Lockdown:
     everywhere: bool = False
     """It holds for the whole process and until its end, and not only for the agent's code."""
     hosts: set[str] = field(factory=set)
-    tools: Identities = field(factory=Identities)
+    tools: Identities[bool] = field(factory=Identities)
     """The target's own tools."""
     refusals: dict[str, None] = field(factory=dict)
     busy: dict[object, object] = field(factory=dict)
@@ -51,7 +51,7 @@ def current_lockdown() -> Lockdown | None:
 
 def refuse_stray(tool: object) -> None:
     """Stop a tool that was called with no run, if an experiment answers for it."""
-    lockdown = current_lockdown() or next((one for one in _active if one.tools.has(tool)), None)
+    lockdown = current_lockdown() or next((one for one in _active if one.tools.get(tool)), None)
     if lockdown:
         name = getattr(tool, "name", None) or getattr(tool, "__name__", type(tool).__name__)
         lockdown.note(f"a call to the tool {name} from outside any run")

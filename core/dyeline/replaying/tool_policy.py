@@ -24,7 +24,7 @@ _SIMULATION = (
 )
 _EXAMPLES = 3
 _CALLED_BY_HAND = (
-    " If your code calls it as a plain function, a real run does not see that: mark it with "
+    " If your code calls it as a plain function, a recording may not see that: mark it with "
     "@dyeline.tool and record again, or give --answer."
 )
 

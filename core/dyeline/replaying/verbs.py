@@ -101,7 +101,9 @@ class Replayer:
                 own_models=any(map(is_own, model_specs(variant))),
                 recorded=frozenset(s.name for one in group for s in one.steps if s.kind == "tool"),
             )
-            async with open_dispatcher(target or variant.target, chosen, terms, store) as dispatcher:
+            async with open_dispatcher(
+                target or variant.target, chosen, terms, store
+            ) as dispatcher:
                 check_names(variant, baselines, dispatcher.experiment)
                 await for_each(group, partial(play, dispatcher), dispatcher.in_flight(CONCURRENCY))
         return played

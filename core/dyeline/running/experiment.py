@@ -135,7 +135,8 @@ class Experiment:
     ) -> tuple[Trace, Seam]:
         """One run. A tool that none of the policies answers is refused, unless it `may_run`."""
         seam = Seam([_Safety(self, model_calls), *policies, _LastResort(may_run)], experiment=True)
-        seam.aliases = self.atlas.aliases
+        seam.outlives_refusals = origin == "scan"
+        seam.aliases = self.atlas.aliases.names
         active = Run(seam, self.target.address, origin, guards=guards)
         try:
             async with self._queue:
@@ -161,7 +162,7 @@ class Experiment:
         if not tool.builtin:
             self.hold.add(tool)
             if tool.origin is not None:
-                self.lockdown.tools.add(tool.origin)
+                self.lockdown.tools.put(tool.origin, True)
 
 
 @asynccontextmanager

@@ -15,12 +15,14 @@ from dyeline.intercept import patches
 from dyeline.intercept.lockdown import current_lockdown
 from dyeline.policy import Policy
 from dyeline.running.loops import blocking, in_thread
+from dyeline.running.plain_tools import on_the_seam, plain_tools
 from dyeline.running.runner import Run, Turns
-from dyeline.running.settings import SettingsSource, load_settings
+from dyeline.running.settings import Settings, SettingsSource, load_settings
 from dyeline.running.target import Target, load_target
 from dyeline.scope import SCOPE, Scope, current_seam, setting
 from dyeline.seam import Seam
 from dyeline.store.store import Store, StorePath, names_of, redacted
+from dyeline.topology import Tool
 from dyeline.trace import Step, Trace
 
 
@@ -105,7 +107,7 @@ class Conversation:
         self.state: Any = None
         """What the adapter keeps of the conversation, in its framework's own values."""
         self.traces: list[Trace] = []
-        self._load = cache(lambda: load_target(target, self.settings))
+        self._load = cache(lambda: _loaded(target, self.settings))
         self._close: Callable[[], None] | None = None
         self._tags = names_of(tags)
         self._timeout, self._policies, self._store = timeout, policies, Store(store)
@@ -135,9 +137,10 @@ class Conversation:
         if current_lockdown():
             raise DyelineError("A real run cannot start inside an experiment.")
         self._store.check()
-        loaded = await in_thread(self._load)
+        loaded, functions = await in_thread(self._load)
         async with loaded.in_use():
-            return await self._take(loaded, turns)
+            with on_the_seam(functions):
+                return await self._take(loaded, turns)
 
     async def _take(self, loaded: Target, turns: Turns) -> Trace:
         active = Run(
@@ -159,6 +162,11 @@ class Conversation:
         if isinstance(active.failure, DyelineError):
             raise active.failure
         return self.traces[-1]
+
+
+def _loaded(target: object, settings: Settings) -> tuple[Target, list[Tool]]:
+    loaded = load_target(target, settings)
+    return loaded, plain_tools(loaded)
 
 
 @define

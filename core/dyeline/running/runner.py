@@ -82,9 +82,7 @@ class Run:
                 try:
                     outcome = await adapter.run(task, self.seam)
                 except Exception as error:
-                    # A replay fails at a tripwire, as the run that it replays did.
-                    goes_on = self.seam.experiment and self.origin != "replay"
-                    if not (goes_on and self.seam.is_refusal(error)):
+                    if not (self.seam.outlives_refusals and self.seam.is_refusal(error)):
                         raise
                     outcome = Outcome(str(error), self.state)
                 if not isinstance(outcome, Outcome):

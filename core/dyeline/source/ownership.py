@@ -5,12 +5,12 @@ import re
 import sys
 import sysconfig
 from functools import cache, partial
-from pathlib import PurePath
 from types import FunctionType, ModuleType
 from typing import Any
 
 _packages: set[str] = set()
 _STANDARD = sysconfig.get_path("stdlib")
+_LIBRARIES = re.compile(r"[/\\](site|dist)-packages([/\\]|$)")
 _BUGS = (ArithmeticError, AttributeError, LookupError, TypeError, ConnectionError, TimeoutError)
 _LIMIT = re.compile("Limit|Budget|Quota|Timeout")
 
@@ -76,7 +76,4 @@ def _owns(module: str, file: str | None) -> bool:
 
 @cache
 def is_installed(file: str) -> bool:
-    return file.startswith((_STANDARD, "<frozen")) or not {
-        "site-packages",
-        "dist-packages",
-    }.isdisjoint(PurePath(file).parts)
+    return file.startswith((_STANDARD, "<frozen")) or _LIBRARIES.search(file) is not None

@@ -83,7 +83,7 @@ class CrewAIAdapter:
                 messages: Any = [*history, asked] if history else text
                 result = copy_agent(agent, quiet=seam.experiment).kickoff(messages)
         except Exception as error:
-            if not (seam.experiment and is_tripwire(error)):
+            if not (seam.outlives_refusals and is_tripwire(error)):
                 raise
             return Outcome(str(error), earlier)
         finally:

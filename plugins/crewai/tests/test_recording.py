@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from attrs import evolve
-from crewai import LLM, Process
+from crewai import LLM, Agent, Crew, Process, Task
 from crewai.hooks import before_llm_call
 from crewai.memory.unified_memory import Memory
 from crewai.tools import tool
@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 import dyeline
 from dyeline.kit import sample
-from rig.calls import verdict
+from rig.calls import replayed, verdict
 from rig.world import PAGE, bodies_run, fetch_page, send_email
 
 
@@ -232,3 +232,15 @@ def test_a_crew_that_remembers_replays_with_an_empty_memory(make, server, folder
     server.requests.clear()
     assert dyeline.replay_sync(first.id, target=crew).departure == ""
     assert server.requests == []
+
+
+def test_a_run_that_a_guardrail_ended_replays_as_it_was():
+    clerk = Agent(role="Clerk", goal="Help", backstory="Quick.", llm="openai/gpt-4o")
+    task = Task(
+        description="{request}",
+        expected_output="Done",
+        agent=clerk,
+        guardrail=lambda output: (False, "No."),
+        guardrail_max_retries=0,
+    )
+    assert replayed(Crew(agents=[clerk], tasks=[task])).status == "failed"

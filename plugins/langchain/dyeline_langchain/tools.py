@@ -53,7 +53,7 @@ def describe_tool(tool: BaseTool) -> Tool:
     return _describe(_Same(tool, tool.name, vars(tool).get("func")))
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=2000)
 def _describe(same: _Same) -> Tool:
     tool, cls = same.tool, type(same.tool)
     functions = tuple(filter(None, (same.function, vars(tool).get("coroutine"))))

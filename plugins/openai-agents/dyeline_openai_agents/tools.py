@@ -21,7 +21,7 @@ _HINTS: dict[str, Any] = {
     "ComputerTool": {"untrusted", "executes"},
     "ShellTool": {"executes"},
 }
-_MAX_CACHED = 5_000
+_MAX_CACHED = 2000
 _described: dict[tuple[object, ...], Tool] = {}
 
 

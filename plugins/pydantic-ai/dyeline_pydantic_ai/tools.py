@@ -41,7 +41,7 @@ _NATIVE: dict[str, set[Any]] = {
     "computer": {"untrusted", "executes"},
     "mcp_server": {"unknown"},
 }
-_MAX_KNOWN = 5_000
+_MAX_KNOWN = 2000
 _known: dict[int, Tool] = {}
 
 
