@@ -90,6 +90,10 @@ class Hooks(Protocol):
     def dyeline_importers(self) -> Mapping[str, Importer]:
         """For each format of traces, what reads one of its records."""
 
+    @hookspec(firstresult=True)
+    def dyeline_json(self) -> tuple[Callable[[str], Any], Callable[[Any], str]] | None:
+        """A faster `loads` and `dumps` for an import. A line that `loads` refuses is parsed again."""
+
     @hookspec
     def dyeline_exporters(self) -> Mapping[str, Callable[[Trace], object]]:
         """For each `--format` of `export`, what makes a run's JSON document."""

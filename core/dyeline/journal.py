@@ -1,6 +1,6 @@
 """The steps of a run in progress."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from threading import Lock
 from time import perf_counter
 from typing import Any
@@ -22,6 +22,7 @@ class Journal:
         self.tools: dict[str, Tool] = {}
         self.agents: set[str] = set()
         """Every node that the run entered."""
+        self._latest: tuple[Sequence[Message], list[list[int]]] = (), []
         self._began = perf_counter()
         self._lock = Lock()
 
@@ -82,13 +83,18 @@ class Journal:
             args["schema"] = request.schema
         return self.begin("model", request.model, args, live=live)
 
-    def ranges(self, messages: Iterable[Message]) -> list[list[int]]:
-        ranges: list[list[int]] = []
+    def ranges(self, messages: Sequence[Message]) -> list[list[int]]:
         with self._lock:
-            for message in messages:
+            # A prompt mostly starts with the one before it, which is faster to see than to look up.
+            before, known = self._latest
+            if messages[: len(before)] != before:
+                before, known = (), []
+            ranges = [*map(list.copy, known)]
+            for message in messages[len(before) :]:
                 position = self.messages.setdefault(message, len(self.messages))
                 if ranges and ranges[-1][1] == position:
                     ranges[-1][1] += 1
                 else:
                     ranges.append([position, position + 1])
+            self._latest = messages, ranges
         return ranges

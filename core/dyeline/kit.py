@@ -32,6 +32,7 @@ from dyeline.source.references import (
     references,
 )
 from dyeline.source.syntax import Definition, alternatives, definition, returned, text_of
+from dyeline.store.records import loads
 from dyeline.values import plain, typed
 from dyeline.workers.processes import Worker
 
@@ -61,6 +62,7 @@ __all__ = [
     "is_tripwire",
     "is_users",
     "is_users_code",
+    "loads",
     "named_arguments",
     "names_behind",
     "names_in",

@@ -15,6 +15,7 @@ from uuid import UUID
 
 import attrs
 from cattrs import Converter
+from cattrs.fns import identity
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 MAX_DEPTH = 64
@@ -103,17 +104,34 @@ def _stored_fields(cls: Any) -> dict[str, Any]:
     }
 
 
-documents = Converter(
-    unstruct_collection_overrides={frozenset: sorted, tuple: list}, detailed_validation=False
-)
+def _is_plain(hint: Any) -> bool:
+    """Whatever is typed Any in dyeline's values is plain already."""
+    return hint in (Any, Mapping[str, Any], str | None, int | None, float | None)
+
+
+def converter(*terse: type) -> Converter:
+    """The documents of the `terse` classes leave out each field that has its default."""
+    made = Converter(
+        unstruct_collection_overrides={frozenset: sorted, tuple: list}, detailed_validation=False
+    )
+
+    def as_dict(cls: Any) -> Any:
+        return make_dict_unstructure_fn(
+            cls, made, _cattrs_omit_if_default=cls in terse, **_stored_fields(cls)
+        )
+
+    def as_list(hint: Any) -> Any:
+        each = made.get_unstructure_hook(get_args(hint)[0])
+        return lambda items: [*map(each, items)]
+
+    made.register_unstructure_hook_factory(attrs.has, as_dict)
+    made.register_unstructure_hook_factory(lambda hint: get_args(hint)[1:] == (...,), as_list)
+    made.register_unstructure_hook_func(_is_plain, identity)  # for which cattrs makes no call
+    made.register_structure_hook_factory(
+        attrs.has, lambda cls, owner: make_dict_structure_fn(cls, owner, **_stored_fields(cls))
+    )
+    return made
+
+
+documents = converter()
 """Converts dyeline's own values to and from their JSON documents."""
-documents.register_unstructure_hook_factory(
-    attrs.has, lambda cls: make_dict_unstructure_fn(cls, documents, **_stored_fields(cls))
-)
-documents.register_structure_hook_factory(
-    attrs.has, lambda cls, converter: make_dict_structure_fn(cls, converter, **_stored_fields(cls))
-)
-# Whatever is typed Any in those values is plain already.
-documents.register_unstructure_hook_func(
-    lambda hint: hint is Any or hint == Mapping[str, Any], lambda value: value
-)

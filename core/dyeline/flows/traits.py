@@ -43,7 +43,9 @@ def guess(tool: Tool) -> frozenset[Trait]:
     name = _words(tool.name)
     described = _PREAMBLE.sub("", tool.description.strip())
     sentence = _words(re.split(r"\.\s|\n\s*\n", described, maxsplit=1)[0][:300])
-    parameters = {w for key in tool.parameters.get("properties") or () for w in _words(key)[-1:]}
+    listed = tool.parameters.get("properties")
+    keys = listed if isinstance(listed, Mapping) else ()
+    parameters = {w for key in keys for w in _words(key)[-1:]}
     nouns = {*name, *sentence}
     text = f"{' '.join(name)}\n{' '.join(sentence)}"
     acts = _acts(name, sentence) | {act for act, phrase in _PHRASES.items() if phrase.search(text)}

@@ -1,12 +1,15 @@
 """The JSON values in a file: one document, several in a row, or JSON Lines."""
 
+import codecs
 import io
 import json
+import math
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from dyeline.errors import DyelineError
 
@@ -15,7 +18,14 @@ MAX_FILE = 4_000_000_000
 MAX_DOCUMENT = 500_000_000
 """Characters in one JSON value, which has to be held whole."""
 
-_decoder = json.JSONDecoder(parse_constant=str)
+_decoder = json.JSONDecoder(
+    parse_constant=str, parse_float=lambda text: text if math.isinf(float(text)) else float(text)
+)
+loads = _decoder.decode
+"""Like `json.loads`, but a number that JSON could not hold again stays text."""
+# A byte that is no text becomes a character that JSON never allows, and is then refused at its line.
+_NO_TEXT = "\0"
+codecs.register_error("dyeline", lambda error: (_NO_TEXT, cast(UnicodeDecodeError, error).end))
 _NEXT = re.compile(r"\S")
 
 
@@ -23,7 +33,7 @@ def label(path: Path) -> str:
     return "standard input" if str(path) == STDIN else str(path)
 
 
-def records(path: Path) -> Iterator[tuple[int, Any]]:
+def records(path: Path, decode: Callable[[str], Any] = loads) -> Iterator[tuple[int, Any]]:
     """Each value, with the line that it starts on."""
     name, piped = label(path), str(path) == STDIN
     try:
@@ -32,31 +42,34 @@ def records(path: Path) -> Iterator[tuple[int, Any]]:
             raise DyelineError(f"{name} is larger than {MAX_FILE // 10**9} GB. Split it.")
         with (
             open(sys.stdin.fileno() if piped else path, "rb", closefd=not piped) as raw,
-            io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4])) as text,
+            io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]), "dyeline") as text,
         ):
-            yield from _values(text, name)
+            text._CHUNK_SIZE = 2**16  # type: ignore[attr-defined]
+            yield from _values(text, name, decode)
     except OSError as error:
         raise DyelineError(f"{name} cannot be read: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise DyelineError(
-            f"{name} is not JSON text, or was cut short ({error}). Save it as UTF-8, uncompressed."
-        ) from error
 
 
-def _values(text: io.TextIOWrapper, name: str) -> Iterator[tuple[int, Any]]:
+def _values(
+    text: io.TextIOWrapper, name: str, decode: Callable[[str], Any]
+) -> Iterator[tuple[int, Any]]:
     by_line = False
-    for number, line in enumerate(iter(lambda: text.readline(MAX_DOCUMENT + 1), ""), 1):
-        if line.isspace():
-            continue
+    for number, line in enumerate(iter(partial(text.readline, MAX_DOCUMENT + 1), ""), 1):
         try:
-            values = list(_parse(line, name, number))
-        except DyelineError:
-            if by_line or len(line) > MAX_DOCUMENT:
-                raise
-            yield from _parse(line + text.read(MAX_DOCUMENT), name, number)
-            return
-        by_line = True
-        yield from values
+            value = decode(line if len(line) <= MAX_DOCUMENT else "")
+        except (ValueError, RecursionError):  # a blank or bad line, several values, or part of one
+            try:
+                values = list(_parse(line, name, number))
+            except DyelineError:
+                if by_line or len(line) > MAX_DOCUMENT:
+                    raise
+                yield from _parse(line + text.read(MAX_DOCUMENT), name, number)
+                return
+            by_line = by_line or bool(values)
+            yield from values
+        else:
+            by_line = True
+            yield number, value
 
 
 def _parse(text: str, name: str, line: int) -> Iterator[tuple[int, Any]]:
@@ -76,6 +89,8 @@ def _parse(text: str, name: str, line: int) -> Iterator[tuple[int, Any]]:
             place = min(getattr(error, "pos", counted), len(text.rstrip()))
             line = first + text.count("\n", 0, place)
             cause = getattr(error, "msg", str(error)).removesuffix(" at").removesuffix(" starting")
+            if _NO_TEXT in text[counted:]:
+                cause = "save it as UTF-8, uncompressed"
             raise DyelineError(
                 f"{name}, line {line}: it is not JSON, or was cut short ({cause})."
             ) from error

@@ -3,21 +3,24 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, Final, TypeVar
 
 from attrs import frozen
+from cattrs import Converter
 
 from dyeline.errors import DyelineError
 from dyeline.model import Usage
 from dyeline.store.database import damaged, transaction
 from dyeline.store.packing import pack, unpack
 from dyeline.store.redaction import environment_secrets, redact
-from dyeline.trace import Origin, Status, Trace
-from dyeline.values import documents
+from dyeline.topology import Tool
+from dyeline.trace import Origin, Status, Step, Trace
+from dyeline.values import converter, documents
 
 DEFAULT_PATH = ".dyeline/runs.db"
 IMPORTED: Final = "import"
@@ -29,6 +32,9 @@ T = TypeVar("T")
 StorePath = str | os.PathLike[str] | None
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
+_terse = converter(Step, Tool)
+_BATCH = 64
+"""Runs that `add` takes through each stage together, which keeps the processor's caches warm."""
 _TAGS = "(SELECT json_group_array(tag) FROM tags WHERE run = runs.id)"
 _STATUS = f"""CASE WHEN json_extract(summary, '$.status') = '{PENDING}'
     AND julianday(json_extract(summary, '$.deadline')) <= julianday('now')
@@ -73,9 +79,11 @@ def names_of(given: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted({given} if isinstance(given, str) else set(given)))
 
 
-def redacted(value: T, secrets: tuple[str, ...] | None = None) -> tuple[T, dict[str, Any]]:
+def redacted(
+    value: T, secrets: tuple[str, ...] | None = None, form: Converter = documents
+) -> tuple[T, dict[str, Any]]:
     """One of dyeline's values with its credentials hidden, and its JSON document."""
-    document = documents.unstructure(value)
+    document = form.unstructure(value)
     hidden = redact(document, secrets)
     return value if hidden is document else documents.structure(hidden, type(value)), hidden
 
@@ -111,17 +119,20 @@ class Store:
                 _tag(database, trace)
         return [trace for trace, _ in stored]
 
-    def add(self, traces: Iterable[Trace]) -> list[str]:
-        """Like `save`, one at a time, for any number. A run that is there already only gets the tags."""
+    def add(self, traces: Iterable[Trace], encode: Callable[[Any], str] | None = None) -> list[str]:
+        """Like `save`, a few at a time, for any number. A run that is there already only gets the tags."""
         ids: dict[str, None] = {}
         with transaction(self.path) as database:
             secrets = environment_secrets()
-            for given in traces:
-                trace, document = redacted(given, secrets)
-                query = "INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?, ?)"
-                database.execute(query, _row(trace, document))
-                _tag(database, trace)
-                ids[trace.id] = None
+            given = iter(traces)
+            while stored := [redacted(one, secrets, _terse) for one in list(islice(given, _BATCH))]:
+                rows = [_row(*one, encode or _encode) for one in stored]
+                database.executemany(
+                    "INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", rows
+                )
+                for trace, _ in stored:
+                    _tag(database, trace)
+                    ids[trace.id] = None
         return list(ids)
 
     def replace(self, traces: Iterable[Trace]) -> None:
@@ -258,13 +269,15 @@ def _summary(trace: Trace) -> RunSummary:
     )
 
 
-def _row(trace: Trace, document: dict[str, Any]) -> tuple[str, ...]:
+def _row(
+    trace: Trace, document: dict[str, Any], encode: Callable[[Any], str] = _encode
+) -> tuple[str, ...]:
     return (
         trace.id,
         trace.origin,
         _text(trace.target),
-        _encode(documents.unstructure(_summary(trace))),
-        _encode(document | {"messages": pack(document["messages"]), "tags": []}),
+        encode(documents.unstructure(_summary(trace))),
+        encode(document | {"messages": pack(document["messages"]), "tags": []}),
     )
 
 
