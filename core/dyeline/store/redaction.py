@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 HIDDEN = "[redacted]"
@@ -16,34 +18,48 @@ _NAME = (
 _SECRET_KEY = re.compile(rf"{_NAME}$", re.I)
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS)$", re.I)
 
-# Each pattern has words, one of which is in any text that it matches. Looking for those is many
-# times faster than running the pattern. A group named `keep` stays in the text.
-_PATTERNS = [
-    (words.split("|"), re.compile(pattern))
-    for words, pattern in {
-        "sk-|pk-": r"(?<![A-Za-z0-9])[sp]k-[\w-]{16,}",
-        "_live_|_test_": r"\b[sr]k_(?:live|test)_\w{10,}",
-        "ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-": r"\b(?:gh[pousr]_|github_pat_|glpat-)[\w-]{20,}",
-        "akia|asia": r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-        "aiza": r"\bAIza[\w-]{30,}",
-        "xox": r"\bxox[abeprs]-[\w-]{10,}",
-        "hf_|gsk_|lsv2_|npm_|xai-|tvly-|pypi-": (
-            r"\b(?:hf_|gsk_|lsv2_|npm_|xai-|tvly-|pypi-)(?=[\w-]{0,80}[\dA-Z])[\w-]{24,}"
+_PREFIXED = (
+    r"(?<![A-Za-z0-9])[sp]k-[\w-]{16,}",
+    r"\b[sr]k_(?:live|test)_\w{10,}",
+    r"\b(?:gh[pousr]_|github_pat_|glpat-)[\w-]{20,}",
+    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+    r"\bAIza[\w-]{30,}",
+    r"\bxox[abeprs]-[\w-]{10,}",
+    r"\b(?:hf_|gsk_|lsv2_|npm_|xai-|tvly-|pypi-)(?=[\w-]{0,80}[\dA-Z])[\w-]{24,}",
+)
+_JWT = r"(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
+_PEM = r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*KEY-----|\Z)"
+_HEADER = r"(?P<keep>\b(?:[Bb]earer|Basic) )(?=[A-Za-z]*[\d=._+/-][\w=])[\w.~+/=-]{12,}"
+_LOGIN = r"(?P<keep>://[^\s/:@]{0,200}:)[^\s/@]{1,200}(?=@)"
+
+# Patterns run only on a text with one of their cues, which every match holds. A cue starts with a rare
+# character, which makes it many times faster to look for. A group named `keep` stays in the text.
+_CUED = [
+    (cue[0], re.compile(cue).search, [re.compile(one) for one in patterns])
+    for cue, *patterns in (
+        (r"-(?:(?<=(?<![A-Za-z0-9])[sp]k-)|(?<=xai-)|(?<=lpat-|xox.-|tvly-|pypi-))", *_PREFIXED),
+        (
+            r"_(?:(?<=\b[sr]k_)|(?<=\bhf_)|(?<=\b(?:gh[pousr]|gsk|npm)_)|(?<=lsv2_|_pat_))",
+            *_PREFIXED,
         ),
-        "eyj": r"(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
-        "private key-": r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*KEY-----|\Z)",
-        "bearer |basic ": r"(?P<keep>\b(?:[Bb]earer|Basic) )(?=[A-Za-z]*[\d=._+/-][\w=])[\w.~+/=-]{12,}",
-        "://": r"(?P<keep>://[^\s/:@]{0,200}:)[^\s/@]{1,200}(?=@)",
-        "key|secret|passw|passphrase|token|authorization|cookie|credential": (
-            rf"(?i)(?P<keep>{_NAME}\\?[\"']?(?: ?= ?|: ?)\\?[\"']?)(?!bearer |basic |\[redacted)"
-            r"(?:(?<=[\"'])[^\"'\\\n]{4,}|(?<==)[^\s\"'\\&,;]{4,}|(?=[a-z]*[^\sa-z\"'\\&,;.])[^\s\"'\\&,;]{6,})"
-        ),
-    }.items()
+        ("A(?:[KS]IA|Iza)", *_PREFIXED),
+        ("J(?<=eyJ)", _JWT),
+        ("VATE KEY", _PEM),
+        ("B(?:earer|asic) ", _HEADER),
+        ("bearer ", _HEADER),
+        ("@", _LOGIN),
+    )
 ]
-# The last pattern is the slowest, and its words are common in prose. It needs one to be given a value.
-_ASSIGNED = {
-    word: re.compile(rf"{word}[a-z]{{0,3}}\\?[\"']?(?: ?=|:)") for word in _PATTERNS[-1][0]
-}
+_ASSIGNMENT = re.compile(
+    rf"(?i)(?P<keep>{_NAME}\\?[\"']?(?: ?= ?|: ?)\\?[\"']?)(?!bearer |basic |\[redacted)"
+    r"(?:(?<=[\"'])[^\"'\\\n]{4,}|(?<==)[^\s\"'\\&,;]{4,}|(?=[a-z]*[^\sa-z\"'\\&,;.])[^\s\"'\\&,;]{6,})"
+)
+# Its cue is a name that is given a value. Read backwards, that starts with the sign.
+_WORDS = "key secret password passwd passphrase token authorization cookie credential credentials"
+_ASSIGNED = [
+    (sign, re.compile(rf"{sign} ?[\"']?\\?(?i:{_WORDS[::-1].replace(' ', '|')})").search)
+    for sign in ":="
+]
 
 
 def redact(value: Any, secrets: tuple[str, ...] | None = None) -> Any:
@@ -54,22 +70,23 @@ def redact(value: Any, secrets: tuple[str, ...] | None = None) -> Any:
 
 def _may_hold_secret(value: Any, secrets: tuple[str, ...]) -> bool:
     """Most values hold none, and one search of all their text is much faster than one of each."""
-    pending, texts = [value], set()
-    for item in pending:
+    pending: list[Iterable[Any]] = [(value,)]
+    texts: set[str] = set()
+    keys: set[str] = set()
+    for item in filter(None, chain.from_iterable(pending)):
         if type(item) is str:
             texts.add(item)
-        elif type(item) is list:
-            pending += item
         elif type(item) is dict:
-            pending += item.values()
-            if _is_suspect(tuple(item), secrets):
-                return True
+            keys.update(item)
+            pending.append(item.values())
+        elif type(item) is list:
+            pending.append(item)
     text = "\n".join(texts)
-    return _redact_text(text, secrets) != text
+    return _are_suspect(frozenset(keys), secrets) or _redact_text(text, secrets) != text
 
 
-@lru_cache(maxsize=1024)
-def _is_suspect(keys: tuple[str, ...], secrets: tuple[str, ...]) -> bool:
+@lru_cache(maxsize=256)
+def _are_suspect(keys: frozenset[str], secrets: tuple[str, ...]) -> bool:
     return any(_SECRET_KEY.search(key) or _redact_text(key, secrets) != key for key in keys)
 
 
@@ -93,13 +110,18 @@ def _is_secret(key: str, value: Any) -> bool:
 def _redact_text(text: str, secrets: tuple[str, ...]) -> str:
     for secret in secrets:
         text = text.replace(secret, HIDDEN)
-    lower = text.lower()
-    for words, pattern in _PATTERNS:
-        for word in words:
-            if word in lower and (word not in _ASSIGNED or _ASSIGNED[word].search(lower)):
-                text = pattern.sub(lambda match: match.groupdict().get("keep", "") + HIDDEN, text)
-                break
+    for rare, has_cue, patterns in _CUED:
+        if rare in text and has_cue(text):
+            for pattern in patterns:
+                text = pattern.sub(_hidden, text)
+    for sign, has_cue in _ASSIGNED:
+        if sign in text and has_cue(text[::-1]):
+            return _ASSIGNMENT.sub(_hidden, text)
     return text
+
+
+def _hidden(match: re.Match[str]) -> str:
+    return match.groupdict().get("keep", "") + HIDDEN
 
 
 def environment_secrets() -> tuple[str, ...]:
