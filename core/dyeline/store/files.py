@@ -4,26 +4,24 @@ import json
 import os
 import re
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from cattrs import transform_error
 
 from dyeline.errors import DyelineError, explain
+from dyeline.store.records import records
 from dyeline.store.store import redacted
 from dyeline.trace import Step, Trace
 from dyeline.values import MAX_DEPTH, documents
 
 FORMAT, VERSION = "dyeline-run", 1
-MAX_BYTES = 500_000_000
+_LAST_YEAR, _MAX_SECONDS = 2300, 10**10
 
 
 def document_of(trace: Trace) -> dict[str, Any]:
     return {"format": FORMAT, "version": VERSION, **redacted(trace)[1]}
-
-
-def as_text(trace: Trace) -> str:
-    return readable(document_of(trace))
 
 
 def readable(document: object) -> str:
@@ -34,7 +32,7 @@ def readable(document: object) -> str:
 
 
 def write_run(trace: Trace, path: Path) -> None:
-    write_text(path, as_text(trace))
+    write_text(path, readable(document_of(trace)))
 
 
 def write_text(path: Path, text: str) -> None:
@@ -49,19 +47,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def read_run(path: Path) -> Trace:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise DyelineError(
-                f"{path} is larger than {MAX_BYTES // 10**6} MB, the limit for a run."
-            )
-        document = json.loads(path.read_bytes())
-    except OSError as error:
-        raise DyelineError(f"{path} cannot be read: {error.strerror}.") from error
-    except RecursionError:
-        raise DyelineError(f"{path} is nested far deeper than a run can be.") from None
-    except ValueError as error:
-        raise DyelineError(f"{path} is not JSON, or was cut short: {error}.") from error
-    return run_from(document, str(path))
+    values = [value for _, value in islice(records(path), 2)]
+    return run_from(values[0] if len(values) == 1 else None, str(path))
 
 
 def run_from(document: Any, path: str) -> Trace:
@@ -105,25 +92,24 @@ _strict.register_structure_hook_func(
 )
 
 
-def check_depth(document: Any, limit: int = 2 * MAX_DEPTH) -> None:
-    level = [document]
-    for _ in range(limit):
-        level = [
-            item
-            for one in level
-            for item in (one.values() if isinstance(one, dict) else one)
-            if isinstance(item, dict | list)
-        ]
-        if not level:
-            return
-    raise ValueError(f"it is nested more than {limit} levels deep")
+def check_depth(value: Any, limit: int = 2 * MAX_DEPTH, _level: int = 1) -> None:
+    if _level > limit:
+        raise ValueError(f"it is nested more than {limit} levels deep")
+    for item in value.values() if type(value) is dict else value:
+        if type(item) is dict or type(item) is list:
+            check_depth(item, limit, _level + 1)
 
 
 def _check(trace: Trace) -> None:
     if not re.fullmatch(r"[\w.-]{1,200}", trace.id):
         raise ValueError("it has no usable id")
-    if trace.started:
-        datetime.fromisoformat(trace.started)
+    if trace.started and not 1970 <= datetime.fromisoformat(trace.started).year < _LAST_YEAR:
+        raise ValueError(f"it cannot have started at {trace.started}")
+    if not all(type(turn.get("text", "")) is str for turn in trace.input):
+        raise ValueError("the text of its input is not text")
+    times = [trace.seconds, *(t or 0 for step in trace.steps for t in (step.started, step.seconds))]
+    if not all(0 <= time < _MAX_SECONDS for time in times):
+        raise ValueError("one of its times is out of range")
     for position, step in enumerate(trace.steps):
         if step.id != position or not (step.parent is None or 0 <= step.parent < position):
             raise ValueError(f"step {position} has the id {step.id} and the parent {step.parent}")
@@ -137,9 +123,20 @@ def _is_whole(step: Step, messages: int) -> bool:
     if step.kind != "model":
         return True
     match step.args, step.result:
-        case {"messages": [*ranges], "tools": [*_]}, None | {"text": str(), "calls": [*_]} as reply:
-            calls = reply["calls"] if reply else ()
-            return all(0 <= start < stop <= messages for start, stop in ranges) and all(
-                call.keys() >= {"name", "args", "id"} for call in calls
+        case {"messages": [*ranges], "tools": [*tools]}, None | {
+            "text": str(),
+            "calls": [*_],
+        } as reply:
+            return (
+                all(type(a) is type(b) is int and 0 <= a < b <= messages for a, b in ranges)
+                and all(type(name) is str for name in tools)
+                and all(map(_is_call, reply["calls"] if reply else ()))
             )
+    return False
+
+
+def _is_call(call: Any) -> bool:
+    match call:
+        case {"name": str(), "args": dict(), "id": str()}:
+            return True
     return False
