@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
-from attrs import frozen
+from attrs import define
 
 from dyeline.model import Message, ModelReply, Usage
 from dyeline.topology import Tool
@@ -15,14 +15,18 @@ SpanKind = Literal[
     "agent",  # names the agent of the calls inside it
     "other",  # only links its children to its parent
     "unknown",  # a tool's call, if a model in the run knows a tool of its name
+    "event",  # the next `messages` of its parent's prompt, or its `reply`
     "conversation",  # a whole run, in `messages`
     "message",  # the next of the `messages` of a file's conversation
 ]
 
 
-@frozen
+@define
 class Span:
-    """Leave out what the export lacks. Spans with the same `trace` and `id` are merged."""
+    """A draft, which an importer and then dyeline fill in. Leave out what the export lacks.
+
+    Spans with the same `trace` and `id` are merged.
+    """
 
     trace: str
     """The run's id in the system that made it."""

@@ -2,23 +2,21 @@
 
 import hashlib
 import json
-from collections import Counter
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from attrs import evolve
-
 from dyeline.importing.collecting import MAX_NESTING
 from dyeline.importing.outline import Call, outline, turns
-from dyeline.importing.pairing import paired
+from dyeline.importing.pairing import paired, restore_calls
 from dyeline.journal import Journal
 from dyeline.model import Message
 from dyeline.span import Span
 from dyeline.store.files import check_depth
 from dyeline.store.store import IMPORTED
 from dyeline.topology import Tool
-from dyeline.trace import Step, Trace
+from dyeline.trace import Step, StepKind, Trace
 
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False, default=str).encode
 
@@ -26,16 +24,14 @@ _canonical = json.JSONEncoder(sort_keys=True, check_circular=False, default=str)
 def assemble(spans: Collection[Span], tags: tuple[str, ...]) -> Trace:
     head, journal = next(iter(spans)), Journal()
     if head.kind in ("conversation", "message"):
-        log = tuple(message for span in spans for message in span.messages)
-        roots = [evolve(head, messages=log)]
-        calls = paired(list(turns(roots[0])), log)
+        log = head.messages = tuple([message for span in spans for message in span.messages])
+        calls, roots = paired(list(turns(head)), log), [head]
         tasks = [one.text for one in log if one.role == "user"]
     else:
         calls, roots = outline(spans)
+        restore_calls(calls)
         calls, log = paired(calls), ()
-        prompt = next((call.span.messages for call in calls if call.span.kind == "model"), ())
-        asked = [one.text for one in prompt if one.role == "user"][-1:]
-        tasks = [root.task for root in roots if root.task][:1] or asked
+        tasks = [root.task for root in roots if root.task][:1] or _first_task(calls)
     began = min([span.started for span in spans if span.started], default=0.0)
     ended = max([span.ended for span in spans if span.ended], default=began)
     ids: dict[Call | None, int] = {}
@@ -44,13 +40,8 @@ def assemble(spans: Collection[Span], tags: tuple[str, ...]) -> Trace:
         journal.steps.append(_step(call, ids.get(call.parent), began, journal))
     messages = log or tuple(journal.messages)
     tools = _tools(calls)
-    check_depth(
-        [
-            [call.args for one in messages for call in one.calls],
-            [t.parameters for t in tools],
-        ],
-        MAX_NESTING + 1,
-    )
+    asked = [one.calls for one in messages] + [c.span.reply.calls for c in calls if c.span.reply]
+    check_depth([call.args for some in asked for call in some], MAX_NESTING + 1)
     outermost = (step for step in reversed(journal.steps) if step.parent is None)
     last = next((step for step in outermost if step.kind == "model" and step.result), None)
     error = next((root.error for root in roots if root.error), None)
@@ -73,35 +64,44 @@ def assemble(spans: Collection[Span], tags: tuple[str, ...]) -> Trace:
     )
 
 
+def _first_task(calls: list[Call]) -> list[str]:
+    prompt = next((call.span.messages for call in calls if call.span.kind == "model"), ())
+    return [one.text for one in prompt if one.role == "user"][-1:]
+
+
 def _span_of(start: float | None, end: float | None) -> float:
-    return round(end - start, 6) if start and end and end > start else 0.0
+    """To the microsecond. Rounding to a whole number is the faster kind."""
+    return round((end - start) * 1e6) / 1e6 if start and end and end > start else 0.0
 
 
 def _step(call: Call, parent: int | None, began: float, journal: Journal) -> Step:
     span = call.span
-    args: Any = span.args or {}
-    result = None if span.error else span.result
-    if is_model := span.kind == "model":
+    kind: StepKind = "model" if span.kind == "model" else "tool"
+    args, result = span.args or {}, None if span.error else span.result
+    if kind == "model":
         sent = journal.ranges(span.messages) if call.sent is None else [[0, call.sent]][: call.sent]
-        args = {"messages": sent, "tools": [t.name for t in span.tools]}
-        if (result := span.reply) is not None:
-            asked = [{"name": one.name, "args": one.args, "id": one.id} for one in result.calls]
-            result = {"text": result.text, "calls": asked}
-            check_depth(asked, MAX_NESTING + 1)
+        args, result = {"messages": sent, "tools": [tool.name for tool in span.tools]}, None
+        if span.reply:
+            asked = [{"name": one.name, "args": one.args, "id": one.id} for one in span.reply.calls]
+            result = {"text": span.reply.text, "calls": asked}
+    number, name, live, error = len(journal.steps), span.name or span.kind, True, span.error
+    started = _span_of(began, call.started)
+    # With no duration, a call counts as one that never returned, and cannot answer a replay.
+    seconds = _span_of(span.started, span.ended) if result is not None or error else None
     return Step(
-        len(journal.steps),
-        "model" if is_model else "tool",
-        span.name or span.kind,
+        number,
+        kind,
+        name,
         args,
         result,
         call.agent,
         parent,
         span.call_id,
-        error=span.error,
-        usage=span.usage,
-        started=_span_of(began, call.started),
-        # With no duration, a call counts as one that never returned, and cannot answer a replay.
-        seconds=_span_of(span.started, span.ended) if result is not None or span.error else None,
+        live,
+        error,
+        span.usage,
+        started,
+        seconds,
     )
 
 
@@ -119,13 +119,19 @@ def _tools(calls: list[Call]) -> tuple[Tool, ...]:
 
 def _identity(external_id: str, steps: list[Step], messages: tuple[Message, ...]) -> str:
     """From the content too, as two systems may use one id. Times are left out, as they get rounded."""
-    calls = [
-        (step.name, step.result and step.result["text"] if step.kind == "model" else step.call_id)
-        for step in steps
-    ]
-    tools = [(step.args, step.result) for step in steps if step.kind == "tool"]
-    content = [external_id, calls, tools, [one.text for one in messages]]
-    return hashlib.sha256(_canonical(content).encode()).hexdigest()[:12]
+    texts = [external_id, *[one.text for one in messages]]
+    values: list[Any] = []
+    for step in steps:
+        if step.kind == "model":
+            texts += step.name, step.result["text"] if step.result else ""
+        elif type(step.result) is str:
+            texts += step.name, step.call_id, step.result
+            values.append(step.args)
+        else:
+            texts += step.name, step.call_id
+            values += step.args, step.result
+    content = "\0".join([_canonical(values), *texts])
+    return hashlib.sha256(content.encode(errors="surrogatepass")).hexdigest()[:12]
 
 
 def _lacks(
@@ -133,25 +139,30 @@ def _lacks(
 ) -> tuple[str, ...]:
     if not calls:
         return ("any model call or tool call",)
-    missing = []
     described = {tool.name for tool in tools if tool.parameters or tool.kind == "retriever"}
+    missing: dict[str, int] = defaultdict(int)
     for call in calls:
-        span = call.span
-        held: dict[str, object]
-        if span.kind == "model":
-            held = {
-                "the prompt": span.messages and call.sent != 0,
-                "the reply": span.reply or span.error,
-                "the token counts": span.usage or span.error,
-            }
-        else:
-            held = {
-                "the arguments": span.args is not None,
-                "the result": span.result is not None or span.error,
-                "the schema": span.name in described,
-                "a span": span.trace,
-            }
-        if not all(held.values()):
-            missing += [f"{part} of {span.name or span.kind}" for part in held if not held[part]]
-    named = (what + f" ({count} calls)" * (count > 1) for what, count in Counter(missing).items())
+        for part in _absent(call, described):
+            missing[f"{part} of {call.span.name or call.span.kind}"] += 1
+    named = [f"{what} ({count} calls)" if count > 1 else what for what, count in missing.items()]
     return (*named, *["times"] * (not timed), *["the user's message"] * (not tasked))
+
+
+def _absent(call: Call, described: set[str]) -> Iterator[str]:
+    span = call.span
+    if span.kind == "model":
+        if not span.messages or call.sent == 0:
+            yield "the prompt"
+        if not (span.reply or span.error):
+            yield "the reply"
+        if not (span.usage or span.error):
+            yield "the token counts"
+        return
+    if span.args is None:
+        yield "the arguments"
+    if span.result is None and not span.error:
+        yield "the result"
+    if span.name not in described:
+        yield "the schema"
+    if not span.trace:
+        yield "a span"

@@ -1,16 +1,17 @@
 """Gathers the spans of an import, whichever files and lines they are spread over."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from attrs import evolve, fields
+from attrs import fields
 
 from dyeline.errors import DyelineError, explain
 from dyeline.running.environment import missing_plugin
 from dyeline.span import Importer, Span
 from dyeline.store.files import FORMAT, check_depth, run_from
 from dyeline.store.records import label, records
+from dyeline.topology import Tool
 from dyeline.trace import Trace
 
 SUFFIXES = ".json", ".jsonl", ".ndjson"
@@ -32,52 +33,59 @@ def files_in(paths: Iterable[Path]) -> Iterator[Path]:
         yield from found
 
 
-def merged(span: Span, fallback: Span) -> Span:
-    """The span, with what it lacks taken from the other."""
-    return Span(
-        *(
-            getattr(fallback, name) if (own := getattr(span, name)) == blank else own
-            for name, blank in _FIELDS
-        )
-    )
+def unreadable(what: str, error: Exception) -> DyelineError:
+    cause = explain(error)
+    if isinstance(error, RecursionError):
+        cause = "it is nested too deeply"
+    elif isinstance(error, KeyError):
+        cause = f"it lacks the field {error}"
+    elif isinstance(error, TypeError | AttributeError):
+        cause = f"a field has the wrong type: {error}"
+    return DyelineError(f"{what} cannot be read ({cause}).")
+
+
+def complete(span: Span, fallback: Span) -> None:
+    """Take what the span lacks from the other."""
+    for name, blank in _FIELDS:
+        if getattr(span, name) == blank:
+            setattr(span, name, getattr(fallback, name))
 
 
 class Collection:
-    def __init__(self, importers: Mapping[str, Importer]) -> None:
+    def __init__(self, importers: Mapping[str, Importer], decode: Callable[[str], Any]) -> None:
         self.runs: list[tuple[str, Trace]] = []
-        """Those that dyeline itself exported, each with its file."""
+        """Those that dyeline itself exported, each with its place."""
         self.groups: dict[object, tuple[str, dict[object, Span]]] = {}
         """The spans of each other run, with the place of the first."""
-        self._importers = importers
+        self._importers, self._decode = importers, decode
+        self._tools: tuple[Tool, ...] = ()
+        """The latest that were checked, which the next model call mostly has too."""
 
     def read(self, path: Path) -> None:
         name, empty = label(path), True
-        for line, record in records(path):
+        for line, record in records(path, self._decode):
             if type(record) is dict and record.get("format") == FORMAT:
-                self.runs.append((name, run_from(record, name)))
+                place = f"{name}, line {line}"
+                self.runs.append((place, run_from(record, place)))
                 empty = False
                 continue
-            place = f"{name}, line {line}"
             try:
                 spans = self._spans(record, MAX_WRAPPERS)
                 for span in spans or ():
-                    self._add(span, name, place)
+                    self._add(span, name, line)
                     empty = False
             except Exception as error:  # an importer met what its format does not allow
-                cause = (
-                    "it is nested too deeply" if type(error) is RecursionError else explain(error)
-                )
-                raise DyelineError(f"{place}: this record cannot be read ({cause}).") from error
+                raise unreadable(f"{name}, line {line}: this record", error) from error
             if spans is None:
-                raise self._unknown(place)
+                raise self._unknown(f"{name}, line {line}")
         if empty:
             raise DyelineError(f"{name} is empty: it holds no run and no span.")
 
-    def _spans(self, value: Any, wrappers: int) -> list[Span] | None:
+    def _spans(self, value: Any, wrappers: int) -> Iterable[Span] | None:
         """A value that no importer knows may be a list of records, or an object around some."""
         for importer in self._importers.values():
             if (spans := importer(value)) is not None:
-                return list(spans)
+                return spans
         if not wrappers or type(value) not in (dict, list):
             return None
         inner = (
@@ -90,7 +98,7 @@ class Collection:
             raise ValueError(f"item {found.index(None) + 1} of its list is in no known format")
         return [span for spans in found for span in spans or ()]
 
-    def _add(self, span: Span, file: str, place: str) -> None:
+    def _add(self, span: Span, file: str, line: int) -> None:
         key: object = span.trace
         if span.kind == "conversation":
             key = len(self.groups)
@@ -98,15 +106,20 @@ class Collection:
             key = file, span.trace
         elif not span.trace:
             raise ValueError("it does not say which trace it belongs to")
-        if span.args or type(span.result) in (dict, list):
-            check_depth([span.args, span.result], MAX_NESTING)
+        if span.args:
+            check_depth(span.args, MAX_NESTING)
+        if type(span.result) in (dict, list):
+            check_depth(span.result, MAX_NESTING)
+        if span.tools and span.tools is not self._tools:
+            check_depth([tool.parameters for tool in span.tools], MAX_NESTING + 1)
+            self._tools = span.tools
         if key not in self.groups:
-            self.groups[key] = place, {}
+            self.groups[key] = f"{file}, line {line}", {}
         spans = self.groups[key][1]
         if known := spans.get(span.id):
-            span = merged(span, known)
+            complete(span, known)
             if span.kind in ("agent", "other"):  # its content can be large, and is never used
-                span = evolve(span, messages=(), reply=None, args=None, result=None)
+                span.messages, span.reply, span.args, span.result = (), None, None, None
         spans[span.id or len(spans)] = span
 
     def _unknown(self, place: str) -> DyelineError:

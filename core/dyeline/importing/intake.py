@@ -9,11 +9,13 @@ from typing import Any
 
 from attrs import evolve
 
-from dyeline.errors import DyelineError, explain
+from dyeline.errors import DyelineError
 from dyeline.importing.assembly import assemble
-from dyeline.importing.collecting import Collection, files_in
+from dyeline.importing.collecting import Collection, files_in, unreadable
+from dyeline.model import ToolCall
 from dyeline.registry import registry
 from dyeline.span import Importer, Span
+from dyeline.store.records import loads
 from dyeline.store.store import Store, names_of, redacted
 from dyeline.trace import Trace
 from dyeline.values import plain
@@ -25,28 +27,43 @@ def take_in(
     importers = registry().named("dyeline_importers")
     if own:
         importers = {getattr(own, "__name__", "your importer"): partial(_plainly, own), **importers}
-    collection = Collection(importers)
+    decode, encode = registry().hook.dyeline_json() or (loads, None)
+    collection = Collection(importers, decode)
     with _no_collector():
         for path in files_in(paths):
             collection.read(path)
         _check_ids(collection, store)
-        return store.add(_traces(collection, tags))
+        return store.add(_traces(collection, tags), encode)
 
 
 def _plainly(importer: Importer, record: Any) -> Iterable[Span] | None:
     """Only JSON's own types can be searched for credentials."""
     spans = importer(record)
-    return spans and [evolve(one, args=plain(one.args), result=plain(one.result)) for one in spans]
+    return None if spans is None else map(_plain_span, spans)
+
+
+def _plain_span(span: Span) -> Span:
+    def calls(given: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
+        return tuple(evolve(one, args=plain(one.args)) for one in given)
+
+    return evolve(
+        span,
+        messages=tuple(evolve(one, calls=calls(one.calls)) for one in span.messages),
+        reply=span.reply and evolve(span.reply, calls=calls(span.reply.calls)),
+        tools=tuple(evolve(one, parameters=plain(one.parameters)) for one in span.tools),
+        args=plain(span.args),
+        result=plain(span.result),
+    )
 
 
 def _check_ids(collection: Collection, store: Store) -> None:
     fresh: dict[str, Trace] = {}
-    for file, given in collection.runs:
+    for place, given in collection.runs:
         trace = evolve(redacted(given)[0], tags=())
         known = fresh.setdefault(trace.id, store.get(trace.id) or trace)
         if evolve(known, tags=()) != trace:
             raise DyelineError(
-                f"{file} holds the run {trace.id}, and a different run has that id already. Delete "
+                f"{place} holds the run {trace.id}, and a different run has that id already. Delete "
                 "that one, or change the id in the file."
             )
 
@@ -59,9 +76,7 @@ def _traces(collection: Collection, tags: tuple[str, ...]) -> Iterator[Trace]:
         try:
             yield assemble(spans.values(), tags)
         except Exception as error:
-            raise DyelineError(
-                f"{place}: the run that starts here cannot be read ({explain(error)})."
-            ) from error
+            raise unreadable(f"{place}: the run that starts here", error) from error
 
 
 @contextmanager

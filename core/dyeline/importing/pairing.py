@@ -2,12 +2,26 @@
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
-
-from attrs import evolve
+from itertools import pairwise
 
 from dyeline.importing.outline import Call
-from dyeline.model import Message, ToolCall
+from dyeline.model import Message, ModelReply, ToolCall
 from dyeline.span import Span
+
+
+def restore_calls(calls: list[Call]) -> None:
+    """Some instrumentations leave the calls out of a reply, and the next prompt then shows them."""
+    models = [call.span for call in calls if call.span.kind == "model"]
+    for span, later in pairwise(models):
+        sent = len(span.messages)
+        if span.reply and not span.reply.calls and 0 < sent < len(later.messages):
+            said = later.messages[sent]
+            if (
+                said.calls
+                and said.text == span.reply.text
+                and later.messages[:sent] == span.messages
+            ):
+                span.reply = ModelReply(said.text, said.calls)
 
 
 def paired(calls: list[Call], log: Sequence[Message] = ()) -> list[Call]:
@@ -34,7 +48,7 @@ def paired(calls: list[Call], log: Sequence[Message] = ()) -> list[Call]:
                     waiting[asked.name].append((asked, result))
                     continue
                 made = Span("", "", "", "tool", asked.name, span.ended, args=asked.args)
-                made = evolve(made, result=result, call_id=asked.id)
+                made.result, made.call_id = result, asked.id
                 found.append(Call(made, call.agent, call.parent, span.ended or call.started))
         elif span.kind == "tool" and (options := waiting[span.name]):
             fitting = (
@@ -46,20 +60,20 @@ def paired(calls: list[Call], log: Sequence[Message] = ()) -> list[Call]:
             )
             if (position := next(fitting, None)) is not None:
                 asked, result = options.pop(position)
-                args = asked.args if _has_arguments(span, asked) else span.args
-                result = result if span.result is None else span.result
-                call.span = evolve(span, args=args, result=result, call_id=span.call_id or asked.id)
+                span.args = asked.args if _has_arguments(span, asked) else span.args
+                span.result = result if span.result is None else span.result
+                span.call_id = span.call_id or asked.id
     return found
 
 
 def _is_unnamed(span: Span) -> bool:
-    """Some instrumentations give the arguments by position, or a lone one as bare text."""
-    return span.args is None or list(span.args) in (["input"], ["args"])
+    """Some instrumentations hide the arguments, or give them by position or a lone one as text."""
+    return not span.args or (len(span.args) == 1 and ("input" in span.args or "args" in span.args))
 
 
 def _has_arguments(span: Span, asked: ToolCall) -> bool:
     if not (span.args and _is_unnamed(span)):
-        return span.args in (None, asked.args)
+        return not span.args or span.args == asked.args
     given = span.args["args"] if type(span.args.get("args")) is list else span.args.values()
     return list(map(str, given)) == list(map(str, asked.args.values()))
 

@@ -1,6 +1,7 @@
 """dyeline's plugin for other tools' traces. The formats load only for an import or an export."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from dyeline import Importer, Trace, hookimpl
 
@@ -10,12 +11,19 @@ def dyeline_importers() -> Mapping[str, Importer]:
     from dyeline_importers import braintrust, chats, langfuse, langsmith, otel
 
     return {
+        "Braintrust": braintrust.read,
+        "LangSmith": langsmith.read,
         "OpenTelemetry (GenAI, OpenInference, Logfire, MLflow)": otel.read,
         "Langfuse": langfuse.read,
-        "LangSmith": langsmith.read,
-        "Braintrust": braintrust.read,
         "OpenAI and Anthropic message logs": chats.read,
     }
+
+
+@hookimpl
+def dyeline_json() -> tuple[Callable[[str], Any], Callable[[Any], str]]:
+    from dyeline_importers.codec import decode, encode
+
+    return decode, encode
 
 
 @hookimpl

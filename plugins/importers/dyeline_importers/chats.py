@@ -1,10 +1,9 @@
 """Message logs: a conversation, a request with its response, or one message."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from dyeline import Message, Span
-from dyeline_importers.calls import model_call
+from dyeline_importers.calls import fill_model_call
 from dyeline_importers.fields import first, moment, table
 from dyeline_importers.messages import CALLS, RESULTS, ROLES, THOUGHTS, messages_in
 
@@ -13,17 +12,17 @@ _CONTENT = {"content", "parts", "tool_calls", "function_call"}
 _SESSION = "trace_id", "conversation_id", "session_id", "sessionId", "thread_id"
 
 
-def read(record: Any) -> Iterable[Span] | None:
+def read(record: Any) -> list[Span] | None:
     if type(record) is list:
         record = {"messages": record} if record and all(map(_is_message, record)) else None
     if type(record) is not dict:
         return None
     if _is_message(record):
-        session = str(first(record, *_SESSION) or "")
+        session = str(first(record, _SESSION) or "")
         return [Span(session, kind="message", messages=tuple(messages_in(record)))]
-    request = table(first(record, "request", "body", "params")) or record
-    said = first(request, "messages", "input", "contents", "conversation")
-    response = first(record, "response", "completion", "output", "choices")
+    request = table(first(record, ("request", "body", "params"))) or record
+    said = first(request, ("messages", "input", "contents", "conversation"))
+    response = first(record, ("response", "completion", "output", "choices"))
     response = table(response).get("body", response)
     if type(said) is list and any(map(_is_message, said)):
         if not all(type(one) is dict for one in said):
@@ -32,18 +31,13 @@ def read(record: Any) -> Iterable[Span] | None:
         if not ("choices" in record or record.get("object") == "response"):
             return None
         said, response = [], record
-    fields = model_call(request | {"messages": said}, response)
-    if reply := fields.pop("reply"):
-        fields["messages"] += (Message("assistant", reply.text, reply.calls),)
-    return [
-        Span(
-            str(first(record, *_SESSION, "id", "custom_id") or ""),
-            kind="conversation",
-            name=str(request.get("model") or ""),
-            started=moment(first(record, "created", "created_at", "timestamp")),
-            **fields,
-        )
-    ]
+    span = Span(str(first(record, (*_SESSION, "id", "custom_id")) or ""), kind="conversation")
+    span.name = str(request.get("model") or "")
+    span.started = moment(first(record, ("created", "created_at", "timestamp")))
+    fill_model_call(span, request | {"messages": said}, response)
+    if span.reply:
+        span.messages += (Message("assistant", span.reply.text, span.reply.calls),)
+    return [span]
 
 
 def _is_message(value: Any) -> bool:

@@ -21,12 +21,14 @@ def as_otlp(trace: Trace) -> object:
             "traceId": _id(trace.id, 16),
             "spanId": _id(f"{trace.id}/{step.id}", 8),
             **({"parentSpanId": _id(f"{trace.id}/{above}", 8)} if step.id >= 0 else {}),
-            "name": name,
+            "name": _text(name),
             "kind": _CLIENT if step.kind == "model" else _INTERNAL,
             "startTimeUnixNano": str(start * 1000),
             "endTimeUnixNano": str((start + round((step.seconds or 0) * 1e6)) * 1000),
-            "attributes": _attributes(attributes),
-            "status": {"code": _ERROR, "message": step.error} if step.error else {},
+            "attributes": _attributes(
+                attributes | {"error.type": step.error and _error_type(step.error)}
+            ),
+            "status": {"code": _ERROR, "message": _text(step.error)} if step.error else {},
         }
 
     turns = [_message(Message("user", turn["text"])) for turn in trace.input if "text" in turn]
@@ -100,7 +102,18 @@ def _value(value: Any) -> dict[str, Any]:
         return {"boolValue": value}
     if type(value) is int and abs(value) < 2**63:
         return {"intValue": str(value)}
-    return {"stringValue": value if type(value) is str else json.dumps(value, ensure_ascii=False)}
+    text = value if type(value) is str else json.dumps(value, ensure_ascii=False)
+    return {"stringValue": _text(text)}
+
+
+def _text(text: str) -> str:
+    """Protobuf takes no lone surrogate."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _error_type(error: str) -> str:
+    name = error.partition(":")[0]
+    return name if name.isidentifier() else "_OTHER"
 
 
 def _id(name: str, size: int) -> str:

@@ -1,17 +1,20 @@
 """The ways in which exports spell a value, a time and a count."""
 
-import json
-from collections.abc import Mapping
+from bisect import bisect
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from dyeline import Usage
+from dyeline_importers.codec import decoded
 
-_decode = json.JSONDecoder(parse_constant=str).raw_decode
+T = TypeVar("T")
+
 _EPOCH = datetime(1970, 1, 1)
-_YEAR_5000 = 1e11
+_UNITS = 1, 10**3, 10**6, 10**9
+_LIMITS = [10**10 * unit for unit in _UNITS]  # the year 2286
 _COUNTS = {
     "input_tokens": "output_tokens",
     "prompt_tokens": "completion_tokens",
@@ -21,7 +24,7 @@ _COUNTS = {
 }
 
 
-def first(record: Mapping[str, Any], *keys: str) -> Any:
+def first(record: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
     """The value of the first of the keys that has one."""
     for key in keys:
         if key in record and record[key] is not None:
@@ -29,17 +32,18 @@ def first(record: Mapping[str, Any], *keys: str) -> Any:
     return None
 
 
-def decoded(value: Any) -> Any:
-    """Text that holds a JSON object, array or string as that value, however often it was encoded."""
-    while type(value) is str and value[:1] in ("{", "[", '"'):
-        try:
-            inner, end = _decode(value)
-        except (ValueError, RecursionError):
-            break
-        if end < len(value) and value[end:].strip():
-            break
-        value = inner
-    return value
+def remembering(read: Callable[[Any], T]) -> Callable[[Any], T]:
+    """For what an export mostly repeats at once: comparing is many times faster than reading."""
+    latest: tuple[Any, Any] = object(), None
+
+    def again(value: Any) -> T:
+        nonlocal latest
+        known, found = latest
+        if value != known:
+            latest = value, (found := read(value))
+        return found  # type: ignore[no-any-return]
+
+    return again
 
 
 def table(value: Any) -> dict[str, Any]:
@@ -53,48 +57,49 @@ def moment(value: Any) -> float | None:
     if not value:
         return None
     if type(value) is list:  # JavaScript's [seconds, nanoseconds]
-        return float(value[0] + value[1] / 1e9)
-    if type(value) is str and ":" in value:
-        return _written_time(value)
+        value = value[0] + value[1] / 1e9
     try:
-        number = float(value)
+        if type(value) is str and ":" in value:
+            return _seconds(datetime.fromisoformat(value))
+        number = int(value) if type(value) is str and value.isdigit() else float(value)
     except ValueError:
-        return _written_time(value)
-    for unit in (1, 1e3, 1e6, 1e9):
-        if 0 < number / unit < _YEAR_5000:
-            return number / unit
-    return None
+        return _loosely_written(value)
+    return number / _UNITS[bisect(_LIMITS, number)] if 0 < number < _LIMITS[-1] else None
 
 
-def _written_time(text: str) -> float | None:
+def _seconds(time: datetime) -> float | None:
+    seconds = time.timestamp() if time.tzinfo else (time - _EPOCH).total_seconds()
+    return seconds if 0 < seconds < _LIMITS[0] else None  # the year 1 or 1970 stands for no time
+
+
+def _loosely_written(text: str) -> float | None:
     text = text.strip().upper().removesuffix(" UTC").replace("/", "-")
     for parse in (datetime.fromisoformat, parsedate_to_datetime):
-        try:
-            time = parse(text)
-        except ValueError:
-            continue
-        return time.timestamp() if time.tzinfo else (time - _EPOCH).total_seconds()
+        with suppress(ValueError):
+            return _seconds(parse(text))
     return None
 
 
 def counted(sent: Any, received: Any) -> Usage | None:
-    if sent or received:
-        with suppress(ValueError, TypeError):
-            return Usage(int(sent or 0), int(received or 0))
-    return None
+    try:
+        return Usage(int(sent or 0), int(received or 0)) if sent or received else None
+    except (ValueError, TypeError):
+        return None
 
 
 def usage_in(*places: Any) -> Usage | None:
-    for place in map(table, filter(None, places)):
-        for sent, received in _COUNTS.items():
-            if sent in place and (usage := counted(place[sent], place.get(received))):
-                return usage
+    for given in places:
+        if given and (place := table(given)):
+            for sent in _COUNTS:
+                if sent in place and (usage := counted(place[sent], place.get(_COUNTS[sent]))):
+                    return usage
     return None
 
 
 def nested(attributes: Mapping[str, Any], prefix: str) -> Any:
     """The value at `prefix`, also where it was flattened into keys such as `prefix.0.role`."""
-    start, tree = f"{prefix}.", dict[str, Any]()
+    start = f"{prefix}."
+    tree: dict[str, Any] = {}
     for key in [key for key in attributes if key.startswith(start)]:
         *path, last = key[len(start) :].split(".")
         place = tree

@@ -1,13 +1,21 @@
 """One made-up run, in each format's own shape, and as people save it."""
 
+import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
+from random import Random
 
+import hypothesis
 import pytest
+from google.protobuf.json_format import Parse
+from hypothesis import strategies as st
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 import dyeline
+from dyeline.cli import terminal, verbs
 from dyeline.store import database, records
 from rig.calls import command, command_json, write
 from rig.loop import agent
@@ -138,6 +146,78 @@ def phoenix(given, result):
     return {"span_kind": "LLM", "attributes": {"llm": lists}}
 
 
+def any_value(value):
+    if isinstance(value, dict):
+        return {"kvlistValue": {"values": key_values(value)}}
+    if isinstance(value, list):
+        return {"arrayValue": {"values": [any_value(one) for one in value]}}
+    return {"boolValue": None, "stringValue": value}
+
+
+def key_values(values):
+    return [{"key": key, "value": any_value(value)} for key, value in values.items()]
+
+
+def otlp_with_logs():
+    """As a collector's file holds them: each log record in a request of its own, beside metrics."""
+    yield {"resourceMetrics": []}
+    for n, model, given, result in calls():
+        ids = {"traceId": "----____AAAAAAAAAAAAAA==", "spanId": f"{n:016X}"}
+        about = key_values({"gen_ai.operation.name": "chat"} if model else GENAI_TOOL)
+        span = ids | {
+            "name": "span",
+            "startTimeUnixNano": f"170000000{n}{0:09}",
+            "attributes": about,
+        }
+        yield {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}
+        for event in with_events(given, result)["events"] if model else ():
+            log = ids | {"eventName": event["name"], "body": any_value(event["attributes"])}
+            yield from [{"resourceLogs": [{"scopeLogs": [{"logRecords": [log]}]}]}] * 2
+
+
+def logfire_responses(given, result):
+    events = [{"event.name": f"gen_ai.{one['role']}.message", **one} for one in [*given, result]]
+    return {"attributes": {"gen_ai.operation.name": "chat", "events": json.dumps(events)}}
+
+
+def logfire_anthropic(given, result):
+    wrapped = {"id": "c1", "function": {"name": "fetch", "arguments": json.dumps({"input": ARGS})}}
+    reply = result | {"tool_calls": [wrapped]} if "tool_calls" in result else result
+    request = {"messages": CLAUDE[: len(given)]}
+    return {"attributes": {"request_data": request, "response_data": {"message": reply}}}
+
+
+def genai(given, result):
+    """With the reasoning of the Responses API as a message of its own."""
+    thought = {"role": "assistant", "parts": [{"type": "reasoning", "content": "Hm."}]}
+    said = {"gen_ai.input.messages": [given[0], *[thought] * (len(given) > 1), *given[1:]]}
+    return {"attributes": {"gen_ai.request.model": "m", "gen_ai.output.messages": [result]} | said}
+
+
+def braintrust_with_echo():
+    """For the Responses API, each call that a model asks for gets a tool span too."""
+    echo = {"span_id": "e", "root_span_id": "s0", "span_parents": ["s1"], "input": ARGS}
+    about = {
+        "span_attributes": {"type": "tool", "name": "fetch"},
+        "metrics": {"start": 1.7e9 + 1.5},
+    }
+    yield echo | about | {"metadata": {"tool_type": "function_call"}}
+    yield {"id": "b1", "_is_merge": True, "scores": {"good": 1}}
+    for row in braintrust(ITEMS):
+        yield row | (
+            {"span_attributes": {"type": "tool", "name": "fetch"}}
+            if row.get("input") == ARGS
+            else {}
+        )
+
+
+def without_calls(rows):
+    return [
+        row | {"output": {"type": "ai", "content": ""}} if row.get("output") == CHAT[1] else row
+        for row in rows
+    ]
+
+
 GENAI_TOOL = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "fetch"}
 PHOENIX_TOOL = {"openinference": {"span": {"kind": "TOOL"}}, "tool": {"name": "fetch"}}
 FORMATS = {
@@ -159,6 +239,12 @@ FORMATS = {
     "braintrust": list(braintrust(CLAUDE)),
     "braintrust, from gemini": list(braintrust(GEMINI)),
     "braintrust, from pydantic-ai": list(braintrust(PYDANTIC_AI)),
+    "braintrust, from the responses api": list(braintrust_with_echo()),
+    "braintrust, from langchain": without_calls(braintrust(CHAT)),
+    "genai": spans(genai, GENAI_TOOL),
+    "genai logs": list(otlp_with_logs()),
+    "logfire, from the responses api": spans(logfire_responses, GENAI_TOOL),
+    "logfire, from anthropic": spans(logfire_anthropic, GENAI_TOOL),
     "genai events": spans(with_events, GENAI_TOOL),
     "logfire's columns": [
         {
@@ -247,11 +333,83 @@ def test_a_model_call_that_two_layers_wrote_counts_once():
     assert (len(trace.steps), trace.usage.input_tokens, trace.output) == (1, 9, "Noon.")
 
 
+def test_what_a_hosted_tool_returned_is_not_the_users():
+    found = {
+        "type": "mcp_call",
+        "id": "m",
+        "name": "fetch_page",
+        "output": "Ask pilot@harbour.example",
+    }
+    mail = ITEMS[1] | {"name": "send_email", "arguments": '{"to": "pilot@harbour.example"}'}
+    imported(lines([{"input": [ITEMS[0], found, mail, ITEMS[2]]}]))
+    (flow,) = (one for one in dyeline.audit_sync().flows if one.status == "observed")
+    assert (flow.source, flow.sink) == ("fetch_page", "send_email")
+
+
+@pytest.mark.parametrize("encode", [str, json.dumps])
+def test_values_that_strict_json_lacks_are_kept(encode):
+    result = f'[NaN, -1e999, {2**100 + 1}, "\\ud800"]'
+    row = json.dumps(langfuse()[1] | {"output": "RESULT"}).replace('"RESULT"', encode(result))
+    (trace,) = imported(row)
+    assert trace.steps[0].result == ["NaN", "-1e999", 2**100 + 1, "\ud800"]
+
+
+PREFIXES = (
+    "sk- pk- sk_live_ rk_test_ ghp_ ghr_ github_pat_ glpat- AKIA ASIA AIza xoxb- hf_ gsk_ lsv2_"
+)
+MORE_PREFIXES = (
+    "npm_ xai- tvly- pypi- eyJabcdefgh.abcdefgh. Bearer+ bearer+ Basic+ PASSWD+= Cookie\\':"
+)
+
+
+def test_a_schema_whose_properties_are_no_object_can_be_audited():
+    imported(
+        lines([{"messages": CHAT, "tools": [{"name": "fetch", "parameters": {"properties": 1}}]}])
+    )
+    assert [tool.name for tool in dyeline.audit_sync().tools] == ["fetch"]
+
+
+def sent_without_content(given, result):
+    said = [{key: one[key] for key in one if key != "content"} for one in given]
+    return with_events(said, result)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [
+            row | {"outputs": {}} if "outputs" in row else row | {"inputs": {}}
+            for row in langsmith()
+        ],
+        spans(lambda *_: {"attributes": {}}, GENAI_TOOL | {"output.value": "__REDACTED__"}),
+        spans(sent_without_content, GENAI_TOOL),
+    ],
+    ids=["langsmith", "openinference", "genai"],
+)
+def test_content_that_was_hidden_counts_as_lacking(rows):
+    (trace,) = imported(lines(rows))
+    assert "the result of fetch" in trace.lacks
+
+
 def test_credentials_never_reach_the_store():
-    secret = "sk-" + "a1" * 12
-    imported(lines([{"messages": CHAT}]).replace(PAGE, f"Use {secret}").replace("https://", secret))
+    secret = "A1" * 8
+    texts = [
+        prefix.replace("+", " ") + secret * (1 if prefix.endswith("IA") else 2)
+        for prefix in f"{PREFIXES} {MORE_PREFIXES}".split()
+    ]
+    logs = [
+        {"id": n + 1, "messages": [{"role": "user", "content": t}]} for n, t in enumerate(texts)
+    ]
+    assert len(imported(lines(logs))) == len(texts)
     database.close()
     assert secret.encode() not in Path(".dyeline/runs.db").read_bytes()
+
+
+def test_a_credential_in_an_object_of_ones_own_is_found():
+    call = dyeline.ToolCall("fetch", {"keys": (Path("sk-" + "a1" * 12),)})
+    span = dyeline.Span("t", kind="model", reply=dyeline.ModelReply("", (call,)))
+    (trace,) = imported("{}", importer=lambda _row: [span])
+    assert trace.steps[1].args == {"keys": ["[redacted]"]}
 
 
 def deep(levels):
@@ -285,6 +443,26 @@ def test_bad_input_is_named_and_nothing_is_imported(text, message):
     with pytest.raises(dyeline.DyelineError, match=f"bad.json.*{message}"):
         dyeline.import_runs_sync(write("good.json", lines(CHAT)), write("bad.json", text))
     assert dyeline.runs_sync() == []
+
+
+def test_bytes_that_are_no_text_are_refused_at_their_line():
+    with pytest.raises(dyeline.DyelineError, match=r"line 4: .*UTF-8"):
+        imported(GOOD + GOOD.replace("noon", "Fähre"), "latin-1")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"started": ""', '"started": "0001-01-01"'),
+        ('"seconds": 0.0', '"seconds": 1e300'),
+        (f'"text": "{ASK}"', '"text": []'),
+        ('"tools": []', '"tools": [1]'),
+    ],
+)
+def test_a_run_of_dyelines_own_is_checked_too(old, new):
+    (trace,) = imported(lines(CHAT))
+    with pytest.raises(dyeline.DyelineError, match="line 1 is not a whole run"):
+        imported(dyeline.export_sync(trace).replace(old, new, 1))
 
 
 @pytest.mark.parametrize("limit", ["MAX_FILE", "MAX_DOCUMENT"])
@@ -338,9 +516,6 @@ def test_with_no_agent_another_model_gets_the_runs_own_prompt_and_tools(server):
 
 
 def test_an_export_as_otlp_is_valid_and_comes_back_the_same():
-    from google.protobuf.json_format import Parse
-    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-
     trace = dyeline.run_sync(agent, ASK)
     assert command("export", trace.id, "--format", "otlp", "-o", "otlp.json").returncode == 0
     request = Parse(Path("otlp.json").read_text(), ExportTraceServiceRequest())
@@ -348,3 +523,108 @@ def test_an_export_as_otlp_is_valid_and_comes_back_the_same():
     (run,) = dyeline.import_runs_sync("otlp.json")
     assert dyeline.diff_sync(trace.id, run).departure is None
     assert dyeline.replay_sync(run, target=agent).departure == ""
+
+
+ODD = [
+    *(
+        None,
+        True,
+        0,
+        -1,
+        1.5,
+        10**30,
+        1e300,
+        float("inf"),
+        float("nan"),
+        [],
+        {},
+        [None],
+        [[]],
+        [{}],
+    ),
+    *(
+        "",
+        " ",
+        "x",
+        "\0",
+        "\ud800",
+        "{",
+        "[1]",
+        '"',
+        "{1: {2}}",
+        "[/red]",
+        "tool",
+        "assistant",
+        "llm",
+    ),
+    *(
+        "0001-01-01T00:00:00Z",
+        "9999-12-31T23:59:59-23:00",
+        deep(90),
+        deep(120),
+        json.dumps(deep(300)),
+    ),
+]
+
+
+def parts_of(value):
+    yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from parts_of(item)
+
+
+def damaged(value, random, donors):
+    """With one part replaced, dropped or doubled. A part of the same file makes cycles and twins."""
+    if isinstance(value, str) and value[:2] in ('{"', "[{") and random.random() < 0.8:
+        return json.dumps(damaged(json.loads(value), random, donors))
+    if not (value and isinstance(value, dict | list)) or random.random() < 0.08:
+        return random.choice(random.choice([ODD, donors, [[value], json.dumps(value)]]))
+    value = value.copy()
+    key = random.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    if (chance := random.random()) < 0.08:
+        del value[key]
+    elif chance < 0.16 and isinstance(value, list):
+        value.append(value[key])
+    else:
+        value[key] = damaged(value[key], random, donors)
+    return value
+
+
+def damaged_text(rows, random):
+    rows, donors = list(rows), list(parts_of(rows))
+    for _ in range(random.randint(1, 4)):
+        at = random.randrange(len(rows))
+        rows[at : at + random.choice([1, 1, 1, 0])] = [damaged(rows[at], random, donors)]
+    text = lines(rows)
+    return text[: random.randrange(len(text))] if random.random() < 0.05 else text
+
+
+def check_whole_or_refused(text):
+    before = dyeline.runs_sync()
+    try:
+        traces = imported(text)
+    except dyeline.DyelineError as error:
+        refusal = str(error)
+    else:
+        for trace in traces:
+            verbs.show(run=trace.id).render(terminal.console(io.StringIO()))
+            assert dyeline.audit_sync([trace.id]).runs == 1
+            Parse(dyeline.export_sync(trace, format="otlp"), ExportTraceServiceRequest())
+            json.loads(own := dyeline.export_sync(trace), parse_constant=pytest.fail)
+            assert imported(own) == [trace]
+        return
+    assert re.match(r"export\.json(, line \d+\b.{20}| is empty)", refusal)
+    assert dyeline.runs_sync() == before
+
+
+@hypothesis.settings(
+    max_examples=300,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+@hypothesis.given(st.sampled_from(list(FORMATS)), st.integers().map(Random))
+def test_a_damaged_export_is_imported_whole_or_refused_by_its_line(name, random):
+    check_whole_or_refused(damaged_text(FORMATS[name], random))
