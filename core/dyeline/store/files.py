@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -37,12 +38,14 @@ def write_run(trace: Trace, path: Path) -> None:
 
 def write_text(path: Path, text: str) -> None:
     """An earlier file is replaced only by a whole new one."""
+    partial = path.parent / f".{path.name}.{os.getpid()}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{path.name}.{os.getpid()}")
         partial.write_text(text, "utf-8", "backslashreplace", newline="")
         partial.replace(path)
     except OSError as error:
+        with suppress(OSError):
+            partial.unlink()
         raise DyelineError(f"{path} cannot be written: {error.strerror}.") from error
 
 
