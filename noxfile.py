@@ -1,16 +1,14 @@
 """`nox` runs every check. `nox -s bench` runs the benchmarks."""
 
 import os
-import re
 import shutil
-import sys
 from pathlib import Path
 from zipfile import ZipFile
 
 import nox
 
 nox.options.default_venv_backend = "uv|virtualenv"
-nox.options.sessions = ["lint", "tests", "alone", "core", "harnesses", "packaging", "agentdojo"]
+nox.options.sessions = ["lint", "tests", "alone", "oldest", "harnesses", "packaging", "agentdojo"]
 nox.options.error_on_missing_interpreters = False
 nox.options.download_python = "never"
 
@@ -23,7 +21,9 @@ FRAMEWORKS = {
     "pydantic-ai": "pydantic-ai-slim",
 }
 DISTRIBUTIONS = [".", *(f"./plugins/{name}" for name in PLUGINS)]
-OTHER_PYTHONS = [one for one in ("3.11", "3.13") if not sys.version.startswith(one)]
+OLDEST = "3.13"
+"""The latest Python that CrewAI and Hermes support."""
+PYTEST = "pytest", "--numprocesses", "auto", "--dist", "worksteal"
 PINS = "--constraint", "constraints.txt"
 # Hundreds of tests start a process, and each would compile the frameworks anew.
 COMPILED = {"UV_COMPILE_BYTECODE": "1"}
@@ -32,7 +32,8 @@ COMPILED = {"UV_COMPILE_BYTECODE": "1"}
 def install(session: nox.Session, plugins: list[str], *groups: str, pinned: bool = True) -> None:
     editable = [word for name in plugins for word in ("-e", f"./plugins/{name}")]
     extras = nox.project.dependency_groups(PROJECT, *groups, *plugins)
-    session.install(*PINS * pinned, "-e", ".", *editable, *extras, env=COMPILED)
+    env = {} if "lint" in groups else COMPILED
+    session.install(*PINS * pinned, "-e", ".", *editable, *extras, env=env)
 
 
 @nox.session
@@ -49,32 +50,26 @@ def lint(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """All tests, with every plugin and framework installed together."""
     install(session, PLUGINS, "test")
-    session.run("pytest", "--numprocesses", "auto", *session.posargs)
+    session.run(*PYTEST, *session.posargs)
 
 
 def install_runtimes(session: nox.Session) -> dict[str, str]:
-    """OpenClaw, its Node and Hermes, in a folder that is kept. Gives the PATH that has them."""
+    """OpenClaw and Hermes, in a folder that is kept. Gives the PATH that has them."""
     cache = Path(".runtimes").absolute()
-    node, openclaw, hermes = cache / "node", cache / "openclaw-2026.9.6", cache / "hermes-0.19.0"
-    first = [node / "bin", openclaw / "node_modules" / ".bin", session.bin]
+    openclaw, hermes = cache / "openclaw-2026.9.6", cache / "hermes-0.19.0"
+    first = [openclaw / "node_modules" / ".bin", session.bin]
     path = os.pathsep.join(map(str, [*first, os.environ["PATH"], hermes / "bin"]))
 
-    def run(*words: object) -> str:
-        env = {"PATH": path, **COMPILED}
-        return str(session.run(*map(str, words), env=env, external=True, silent=True))
+    def run(*words: object) -> None:
+        session.run(*map(str, words), env={"PATH": path, **COMPILED}, external=True, silent=True)
 
-    found = shutil.which("node", path=path)
-    if not (found and re.match(r"v24\.(1[6-9]|[2-9]\d)", run(found, "--version"))):
-        if not shutil.which("micromamba"):
-            session.skip("OpenClaw needs Node 24.16 or a later 24 on PATH, or micromamba to get it")
-        channel = "--override-channels", "--channel", "conda-forge"
-        run("micromamba", "create", "--yes", "--prefix", node, *channel, "nodejs>=24.16,<25")
+    if not (shutil.which("npm") and shutil.which(f"python{OLDEST}")):
+        session.skip(f"OpenClaw needs Node 26 on PATH, and Hermes needs python{OLDEST}")
     if not (openclaw / "node_modules" / ".package-lock.json").exists():
         quiet = "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"
-        npm = shutil.which("npm", path=path)
-        run(npm, "install", "--prefix", openclaw, *quiet, "openclaw@2026.9.6")
+        run("npm", "install", "--prefix", openclaw, *quiet, "openclaw@2026.9.6")
     session.install("uv")
-    run("uv", "venv", "--allow-existing", hermes)
+    run("uv", "venv", "--allow-existing", "--python", OLDEST, hermes)
     run("uv", "pip", "install", "--python", hermes, "hermes-agent[mcp]==0.19.0")
     return {"PATH": path}
 
@@ -102,15 +97,16 @@ def alone(session: nox.Session, plugin: str) -> None:
     # The `tests` session has run all the rest on the pinned release.
     is_pinned = f"{name}=={version}" in Path("constraints.txt").read_text().split()
     tests = f"plugins/{plugin}/tests" + "/test_conformance.py" * is_pinned
-    session.run("pytest", "--numprocesses", "auto", tests, *session.posargs)
+    session.run(*PYTEST, tests, *session.posargs)
 
 
-@nox.session(python=OTHER_PYTHONS)
-def core(session: nox.Session) -> None:
-    """The core's tests on the other versions of Python, with the two plugins that they use."""
-    install(session, ["langchain", "models"], "test")
-    left_out = "--ignore=tests/test_matrix.py", "--ignore=tests/test_soak.py"
-    session.run("pytest", "--numprocesses", "auto", "tests", *left_out, *session.posargs)
+@nox.session(python=OLDEST)
+def oldest(session: nox.Session) -> None:
+    """The tests that depend most on Python's version, on the one that CrewAI's users have."""
+    install(session, ["crewai", "langchain", "models"], "test")
+    core = (f"tests/test_{name}.py" for name in ("deferred_code", "formats", "seam", "store"))
+    crewai = (f"plugins/crewai/tests/test_{name}.py" for name in ("conformance", "mcp"))
+    session.run(*PYTEST, *core, *crewai, *session.posargs)
 
 
 @nox.session

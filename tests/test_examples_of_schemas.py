@@ -55,7 +55,7 @@ class Dog(BaseModel):
         (IPvAnyAddress, False),
         (datetime.datetime, False),
         (datetime.timedelta, False),
-        (decimal.Decimal, False),
+        (decimal.Decimal, True),  # pydantic gives it the schema of `float | str`
         (uuid.UUID, False),
         (enum.Enum("Size", "small large"), False),
     ],

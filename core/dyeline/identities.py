@@ -1,13 +1,10 @@
 """Knows objects again without keeping them alive, since an agent may build new ones in each run."""
 
 from collections.abc import Hashable
-from typing import Generic, TypeVar
 from weakref import ref
 
-T = TypeVar("T")
 
-
-class Identities(Generic[T]):
+class Identities[T]:
     """A value for an object, which need not be hashable, at a place."""
 
     def __init__(self) -> None:

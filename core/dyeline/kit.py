@@ -23,6 +23,7 @@ from dyeline.schemas.rewriting import (
     withheld_tools,
 )
 from dyeline.scope import setting
+from dyeline.source.deferred import global_in, signature_of
 from dyeline.source.ownership import is_instance, is_tripwire, is_users, is_users_code, unwrapped
 from dyeline.source.references import (
     attribute,
@@ -54,6 +55,7 @@ __all__ = [
     "explain",
     "function_tool",
     "functions_behind",
+    "global_in",
     "guessed_traits",
     "hints_of",
     "in_thread",
@@ -81,6 +83,7 @@ __all__ = [
     "schema_of",
     "scratch_path",
     "setting",
+    "signature_of",
     "some",
     "stale_context",
     "text_of",

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
 import anyio.to_thread
@@ -14,8 +14,6 @@ from dyeline.trace import Step
 if TYPE_CHECKING:
     from dyeline.policy import Policy
     from dyeline.seam import Seam
-
-T = TypeVar("T")
 
 
 class Scope(NamedTuple):
@@ -33,7 +31,7 @@ class Scope(NamedTuple):
 SCOPE = ContextVar("dyeline.scope", default=Scope())  # noqa: B039 (a tuple)
 
 
-class setting(Generic[T]):
+class setting[T]:
     """Sets a context variable for a block. It is a class because every call passes several."""
 
     __slots__ = ("_token", "_value", "_variable")
@@ -48,7 +46,7 @@ class setting(Generic[T]):
         self._variable.reset(self._token)
 
 
-async def in_worker(work: Callable[[], T]) -> T:
+async def in_worker[T](work: Callable[[], T]) -> T:
     """Run blocking code in a thread with this scope. If the wait is cancelled, it is left behind."""
     limiter = anyio.CapacityLimiter(math.inf)
     return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=limiter)

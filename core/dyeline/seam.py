@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import evolve
 
@@ -19,8 +19,6 @@ from dyeline.sketch import revive, sketch
 from dyeline.topology import Tool, qualify
 from dyeline.trace import GuardAction
 from dyeline.values import documents, json_or_text, plain, typed
-
-T = TypeVar("T")
 
 
 class Seam:
@@ -208,7 +206,7 @@ class Seam:
         for policy in self.policies:
             self._ask(policy.meet, part, SCOPE.get().agent)
 
-    def scratch(self, store: object, make: Callable[[], T]) -> T:
+    def scratch[T](self, store: object, make: Callable[[], T]) -> T:
         """This run's throwaway stand-in for one of the user's stores."""
         if id(store) not in self.scratches:
             self.scratches.setdefault(id(store), (store, make()))
@@ -228,7 +226,7 @@ class Seam:
             self._guards.get(make) or self._guards.setdefault(make, make()) for make in scope.guards
         ]
 
-    def _ask(self, question: Callable[..., T], *about: Any) -> T:
+    def _ask[T](self, question: Callable[..., T], *about: Any) -> T:
         try:
             return question(*about)
         except (Exception, Stopped) as error:

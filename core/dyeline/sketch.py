@@ -9,14 +9,16 @@ import sys
 from collections.abc import Mapping
 from enum import Enum
 from functools import reduce
+from types import MappingProxyType
 from typing import Any
 
 import attrs
 
-from dyeline.values import MAX_DEPTH, plain, typed
+from dyeline.values import MAX_DEPTH, FrozenDict, plain, typed
 
 _SCALARS = (str, int, float, bool, type(None))
-_COLLECTIONS = {"builtins:list": list, "builtins:tuple": tuple, "builtins:set": set}
+_COLLECTIONS = {f"builtins:{cls.__name__}": cls for cls in (list, tuple, set, frozenset)}
+_MAPPINGS = {f"builtins:{cls.__name__}": cls for cls in (dict, FrozenDict, MappingProxyType)}
 _SIMPLE = ("datetime:", "decimal:", "pathlib", "uuid:")
 
 
@@ -26,7 +28,7 @@ def sketch(value: Any, _path: tuple[int, ...] = ()) -> Any:
         return None
     if isinstance(value, Mapping):
         parts = {str(plain(key)): item for key, item in value.items()}
-    elif isinstance(value, list | tuple | set):
+    elif isinstance(value, list | tuple | set | frozenset):
         parts = {str(position): item for position, item in enumerate(value)}
     else:
         parts = {name: getattr(value, name, None) for name in _fields(cls)}
@@ -53,11 +55,11 @@ def revive(value: Any, drawn: Any) -> Any:
     if isinstance(value, list):
         items = [revive(item, inner.get(str(place))) for place, item in enumerate(value)]
         return _COLLECTIONS[name](items) if name in _COLLECTIONS else _built(name, items)
-    if isinstance(value, dict) and name in ("builtins:dict", "int keys"):
-        key_type = int if name == "int keys" else str
-        return {key_type(key): revive(item, inner.get(key)) for key, item in value.items()}
     if isinstance(value, dict):
-        return _built(name, {key: revive(item, inner.get(key)) for key, item in value.items()})
+        parts = {key: revive(item, inner.get(key)) for key, item in value.items()}
+        if name == "int keys":
+            return {int(key): item for key, item in parts.items()}
+        return _MAPPINGS[name](parts) if name in _MAPPINGS else _built(name, parts)
     return _built(name, value)
 
 

@@ -1,5 +1,6 @@
 """Turns any value into plain JSON, and plain JSON back into a typed value."""
 
+import builtins
 import dataclasses
 import json
 import math
@@ -9,7 +10,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
-from types import UnionType
+from types import MappingProxyType, UnionType
 from typing import Any, Union, get_args, get_origin
 from uuid import UUID
 
@@ -21,6 +22,8 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 MAX_DEPTH = 64
 _ATOMS = {str, int, bool, type(None)}
 _COLLECTIONS = (list, tuple, set, frozenset)
+FrozenDict: Any = getattr(builtins, "frozendict", MappingProxyType)
+"""Python has it from 3.15."""
 
 
 def plain(value: Any, _path: tuple[int, ...] = ()) -> Any:

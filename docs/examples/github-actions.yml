@@ -14,7 +14,7 @@ jobs:
           submodules: true
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version: "3.15"
       - run: pip install . ./vendor/dyeline ./vendor/dyeline/plugins/langchain ./vendor/dyeline/plugins/reports
       - run: dyeline scan --baseline dyeline-baseline.json
       - if: ${{ !cancelled() }}

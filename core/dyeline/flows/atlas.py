@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sized
 from threading import RLock
-from types import FunctionType
+from types import FunctionType, ModuleType
 
 from attrs import evolve
 
@@ -11,7 +11,10 @@ from dyeline.flows import traits
 from dyeline.flows.aliases import Aliases
 from dyeline.flows.finds import Finds, search
 from dyeline.identities import Identities
+from dyeline.intercept.imports import when_imported
 from dyeline.schemas.hints import function_tool
+from dyeline.scope import current_seam
+from dyeline.source.ownership import is_users
 from dyeline.source.syntax import location, shared_writes
 from dyeline.topology import ROOT, Edge, Gap, Node, Tool, Topology, Trait, qualify
 
@@ -42,6 +45,8 @@ class Atlas:
         """The nodes that have asked a model."""
         self.plain: dict[str, Tool] = {}
         """The functions that count as tools, though neither a framework nor the user marks them."""
+        self.importers: dict[str, dict[str, tuple[Node, str]]] = defaultdict(dict)
+        """For each module that is not imported yet, the places whose code imports it."""
         self.aliases = Aliases()
         self._recorded = recorded
         self._declared = declared or {}
@@ -72,6 +77,9 @@ class Atlas:
                 self._gaps[part] = None
             elif isinstance(part, Topology):
                 self._join(part, None, agent, self._spaces.get(agent, _space_of(agent)))
+            elif isinstance(part, ModuleType):
+                for place, (node, space) in self.importers.pop(part.__name__, {}).items():
+                    self._read(node, place, space)
             elif not self._met.get(part, agent):
                 self._met.put(part, True, agent)
                 self._attach(search(part, self._open), agent)
@@ -190,6 +198,10 @@ class Atlas:
             self._attach(finds, place, space if node.role == "subgraph" else None)
             # A node's first function is the node itself. An agent's are its callbacks.
             self._note_code(finds, place, int(node.role != "agent" or node.id == ROOT))
+            # To import a module runs it, so that is left to the node, which is then read again.
+            for module in finds.not_imported():
+                self.importers[module][place] = node, space
+                when_imported(module, _show_to_run)
 
     def _note_code(self, finds: Finds, place: str, first: int) -> None:
         for function in finds.acting_functions(sources=self._recorded, first=first):
@@ -290,6 +302,11 @@ class Atlas:
             final = traits.guess(tool)
         where = tool.location or next(filter(None, map(location, tool.bodies)), "")
         return evolve(tool, traits=final, location=where)
+
+
+def _show_to_run(module: ModuleType) -> None:
+    if (seam := current_seam()) and is_users(module):
+        seam.meet(module)
 
 
 def withheld(tool: Tool) -> Gap:

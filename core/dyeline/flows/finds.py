@@ -18,6 +18,7 @@ from dyeline.flows.traits import (
 from dyeline.registry import registry
 from dyeline.schemas.examples import carries_text
 from dyeline.schemas.hints import function_tool, result_schema
+from dyeline.source.deferred import imported_by
 from dyeline.source.ownership import is_users, is_users_code
 from dyeline.source.references import names_in, references
 from dyeline.source.syntax import cues, keywords, shared_writes
@@ -53,6 +54,11 @@ class Finds:
             for name in {*names_in(function.__code__), *function.__code__.co_freevars}
             - shared_writes(function)
         }
+
+    def not_imported(self) -> set[str]:
+        """The modules that this code imports only when it runs, and that may be the user's."""
+        names = {name for function in self.functions for name in imported_by(function)}
+        return set(filter(_may_be_users, names - sys.modules.keys()))
 
     def dispatches(self) -> bool:
         """Whether this code carries out the calls that a model asked for."""
@@ -138,6 +144,13 @@ def _parts(obj: object) -> list[object] | None:
         return [vars(obj)[MARK]] if MARK in vars(obj) else None
     given = None if isinstance(obj, MethodType) else registry().hook.dyeline_parts(obj=obj)
     return None if given is None else list(given)
+
+
+def _may_be_users(module: str) -> bool:
+    package = module.partition(".")[0]
+    if package in sys.modules:
+        return is_users(sys.modules[package])
+    return package not in sys.stdlib_module_names
 
 
 def _gives_text(function: FunctionType) -> bool:

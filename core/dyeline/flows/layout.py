@@ -3,14 +3,12 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable
 from functools import cache
-from typing import TypeVar
 
 from dyeline.flows.traits import SINK, SOURCE
 from dyeline.schemas.examples import carries_text
 from dyeline.schemas.hints import result_schema
 from dyeline.topology import ROOT, Tool, Topology
 
-V = TypeVar("V", bound=Hashable)
 Places = frozenset[str]
 
 
@@ -127,7 +125,9 @@ class Layout:
         return frozenset(node for node, entering in _walk(first, onward) if entering)
 
 
-def _walk(starts: Iterable[V], onward: Callable[[V], Iterable[V]]) -> dict[V, V | None]:
+def _walk[V: Hashable](
+    starts: Iterable[V], onward: Callable[[V], Iterable[V]]
+) -> dict[V, V | None]:
     """Everything in reach, nearest first, each with the place that it was first reached from."""
     reached: dict[V, V | None] = dict.fromkeys(starts)
     queue = deque(reached)

@@ -17,6 +17,7 @@ from attrs import define, field
 
 from dyeline.intercept.lockdown import refuse_stray
 from dyeline.scope import SCOPE, current_seam
+from dyeline.source.deferred import signature_of
 from dyeline.source.ownership import is_users
 from dyeline.topology import Tool
 
@@ -28,9 +29,9 @@ _signatures: WeakKeyDictionary[object, inspect.Signature] = WeakKeyDictionary()
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:
     if type(function) is not FunctionType:
-        return inspect.signature(function)
+        return signature_of(function)
     if function not in _signatures:
-        _signatures[function] = inspect.signature(function)
+        _signatures[function] = signature_of(function)
     return _signatures[function]
 
 

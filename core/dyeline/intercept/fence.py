@@ -80,19 +80,25 @@ def _refuse(what: str) -> None:
         raise PermissionError(f"dyeline's fence refused {what}")
 
 
-def _start_process(_seam: object, start: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    if not SCOPE.get().unfenced:
-        _refuse("starting a process (multiprocessing)")
-    return start(*args, **kwargs)
+def _refused(what: str, module: str, *paths: str) -> list[Patch]:
+    def wrapper(_seam: object, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        if not SCOPE.get().unfenced:
+            _refuse(what)
+        return original(*args, **kwargs)
+
+    return [Patch(module, path, wrapper, experiments_only=True) for path in paths]
 
 
+_PROCESS, _INTERPRETER = "starting a process (multiprocessing)", "running another interpreter"
 # multiprocessing's spawn raises no audit event, and a pool that is already up starts nothing.
+# Another interpreter in this process has neither the audit hook nor the held tools.
 PATCHES = (
-    Patch("multiprocessing.process", "BaseProcess.start", _start_process, experiments_only=True),
-    Patch(
-        "concurrent.futures.process",
-        "ProcessPoolExecutor.submit",
-        _start_process,
-        experiments_only=True,
+    *_refused(_PROCESS, "multiprocessing.process", "BaseProcess.start"),
+    *_refused(_PROCESS, "concurrent.futures.process", "ProcessPoolExecutor.submit"),
+    *_refused(_INTERPRETER, "concurrent.futures.interpreter", "InterpreterPoolExecutor.submit"),
+    *_refused(
+        _INTERPRETER,
+        "concurrent.interpreters",
+        *(f"Interpreter.{method}" for method in ("exec", "call", "call_in_thread")),
     ),
 )

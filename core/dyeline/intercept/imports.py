@@ -6,14 +6,14 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-_waiting: dict[str, list[Callable[[ModuleType], None]]] = {}
+_waiting: dict[str, dict[Callable[[ModuleType], None], None]] = {}
 
 
 def when_imported(name: str, callback: Callable[[ModuleType], None]) -> None:
     if module := sys.modules.get(name):
         callback(module)
         return
-    _waiting.setdefault(name, []).append(callback)
+    _waiting.setdefault(name, {})[callback] = None
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
 
@@ -27,7 +27,8 @@ class _Finder:
             return None
         for finder in sys.meta_path[sys.meta_path.index(_Finder) + 1 :]:
             if spec := finder.find_spec(name, path, target):
-                spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+                if spec.loader:  # a namespace package has none, and no code
+                    spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
                 return spec
         return None
 

@@ -12,7 +12,10 @@ from typing import Any
 from dyeline.hookspecs import Patch
 from dyeline.intercept.lockdown import LOCKDOWN
 from dyeline.scope import SCOPE, Scope, setting
-from dyeline.source.ownership import is_users
+from dyeline.source.ownership import is_instance, is_users
+
+_INTERPRETERS = "concurrent.futures.interpreter:InterpreterPoolExecutor"
+"""A kind of thread pool whose work is pickled, and so can carry no run."""
 
 
 def _carried(work: Callable[..., Any]) -> Callable[..., Any]:
@@ -44,7 +47,7 @@ def install() -> None:
 
     @wraps(real_submit)
     def submit(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if not _in_run():
+        if not _in_run() or is_instance(pool, _INTERPRETERS):
             return real_submit(pool, work, *args, **kwargs)
         future = _hand_to_pool(real_submit, pool, work, *args, **kwargs)
         if lockdown := LOCKDOWN.get():

@@ -15,6 +15,7 @@ from dyeline.replaying.diff import Comparison
 from dyeline.running.loops import for_each, in_thread
 from dyeline.running.modules import import_function
 from dyeline.running.settings import Variant
+from dyeline.source.deferred import signature_of
 from dyeline.store.store import IMPORTED, PENDING, Query, Store
 from dyeline.trace import Trace
 
@@ -24,7 +25,7 @@ MAX_DEADLINE = 10**8
 def open_function(variant: Variant) -> Callable[[Trace], Any]:
     """What starts the variant's run for a baseline. A change that would be lost is refused."""
     function = import_function(variant.function or "")
-    named = list(inspect.signature(function).parameters)[1:]
+    named = list(signature_of(function).parameters)[1:]
     if not 0 < variant.import_deadline <= MAX_DEADLINE:
         raise DyelineError(
             f"The import deadline must be above 0 and at most {MAX_DEADLINE} seconds."

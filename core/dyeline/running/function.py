@@ -12,6 +12,7 @@ from dyeline.adapter import Capabilities, Capability, Claim, Outcome, Task
 from dyeline.errors import DyelineError
 from dyeline.running.loops import in_thread
 from dyeline.seam import Seam
+from dyeline.source.deferred import signature_of
 from dyeline.topology import ROOT, Node, Topology
 from dyeline.trace import Trace
 
@@ -32,7 +33,7 @@ CAPABILITIES: Capabilities = {
 class FunctionAdapter:
     def __init__(self, function: Callable[..., Any], name: str) -> None:
         self._function = function
-        self._parameters = list(inspect.signature(function).parameters)
+        self._parameters = list(signature_of(function).parameters)
         if not self._parameters:
             raise DyelineError(
                 f"{name} takes no argument. A function as a target takes the task's text and runs the "

@@ -9,7 +9,7 @@ from functools import partial, wraps
 from itertools import chain, islice
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread, current_thread
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import anyio
 from anyio.from_thread import BlockingPortal
@@ -18,17 +18,13 @@ from anyio.lowlevel import current_token
 from dyeline.errors import DyelineError
 from dyeline.scope import in_worker, setting
 
-T = TypeVar("T")
-P = ParamSpec("P")
-
-
 CALLER: ContextVar["SimpleQueue[Callable[[], None] | None] | None"] = ContextVar(
     "caller", default=None
 )
 """Set while a sync twin's caller waits, and can be given blocking work to do."""
 
 
-async def in_thread(work: Callable[[], T]) -> T:
+async def in_thread[T](work: Callable[[], T]) -> T:
     """Run blocking code away from the event loop. If the run times out, its thread is left behind.
 
     Where there is no time limit, a sync caller's own thread does the work, as its database
@@ -54,7 +50,9 @@ async def in_thread(work: Callable[[], T]) -> T:
     return result.result()
 
 
-async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[object]], limit: int) -> None:
+async def for_each[T](
+    items: Iterable[T], work: Callable[[T], Awaitable[object]], limit: int
+) -> None:
     """Work on up to `limit` items at a time. The first error ends it, and is raised as it is."""
     shared = iter(items)
     firsts = list(islice(shared, limit))
@@ -89,7 +87,7 @@ class SideLoop:
                 Context().run(Thread(target=serve, name="dyeline loop", daemon=True).start)
             return self._started.result()
 
-    async def run(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def run[T](self, work: Callable[[], Awaitable[T]]) -> T:
         return await in_worker(lambda: self.portal().call(work))
 
     def abandon(self) -> None:
@@ -121,7 +119,7 @@ def side_loop() -> SideLoop | None:
     return None if on_asyncio and not CALLER.get() else _AGENTS
 
 
-def blocking(verb: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+def blocking[**P, T](verb: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
     """The sync twin of an async verb. It also works where a loop is running, as in a notebook."""
 
     @wraps(verb)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from dyeline.intercept.bodies import named_arguments
 from dyeline.model import ModelReply
@@ -11,14 +11,13 @@ from dyeline.schemas import chat
 from dyeline.schemas.hints import return_type, schema_of
 from dyeline.schemas.rewriting import rewritten_messages, rewritten_options
 from dyeline.scope import current_seam
+from dyeline.source.deferred import signature_of
 from dyeline.values import plain, typed
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _MARK = "__dyeline_model_call__"
 
 
-def model_call(function: F) -> F:
+def model_call[F: Callable[..., Any]](function: F) -> F:
     """Mark a function that calls a model in the chat-completions format.
 
     It takes `messages`, and perhaps `tools`, `model` and the API's other options, and returns the
@@ -28,7 +27,7 @@ def model_call(function: F) -> F:
         return function
     is_async = inspect.iscoroutinefunction(inspect.unwrap(function))
     returns = return_type(function)
-    parameters = inspect.signature(function).parameters
+    parameters = signature_of(function).parameters
     takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
 
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -15,14 +15,13 @@ from dyeline.intercept import patches
 from dyeline.intercept.lockdown import current_lockdown
 from dyeline.policy import Policy
 from dyeline.running.loops import blocking, in_thread
-from dyeline.running.plain_tools import on_the_seam, plain_tools
+from dyeline.running.plain_tools import PlainTools
 from dyeline.running.runner import Run, Turns
 from dyeline.running.settings import Settings, SettingsSource, load_settings
 from dyeline.running.target import Target, load_target
 from dyeline.scope import SCOPE, Scope, current_seam, setting
 from dyeline.seam import Seam
 from dyeline.store.store import Store, StorePath, names_of, redacted
-from dyeline.topology import Tool
 from dyeline.trace import Step, Trace
 
 
@@ -139,12 +138,12 @@ class Conversation:
         self._store.check()
         loaded, functions = await in_thread(self._load)
         async with loaded.in_use():
-            with on_the_seam(functions):
-                return await self._take(loaded, turns)
+            with functions.on_the_seam() as policies:
+                return await self._take(loaded, turns, [*self._policies, *policies])
 
-    async def _take(self, loaded: Target, turns: Turns) -> Trace:
+    async def _take(self, loaded: Target, turns: Turns, policies: list[Policy]) -> Trace:
         active = Run(
-            Seam(self._policies),
+            Seam(policies),
             loaded.address,
             "run",
             self.thread,
@@ -164,9 +163,9 @@ class Conversation:
         return self.traces[-1]
 
 
-def _loaded(target: object, settings: Settings) -> tuple[Target, list[Tool]]:
+def _loaded(target: object, settings: Settings) -> tuple[Target, PlainTools]:
     loaded = load_target(target, settings)
-    return loaded, plain_tools(loaded)
+    return loaded, PlainTools(loaded)
 
 
 @define

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin
 
 import attrs
 from attrs import evolve, field, frozen
@@ -18,7 +18,6 @@ from dyeline.flows.flow import Flow, Severity
 from dyeline.topology import Trait
 from dyeline.values import documents, plain
 
-T = TypeVar("T")
 MAX_WORKERS = 256
 
 
@@ -197,7 +196,7 @@ def _document(path: Path, text: str) -> dict[str, Any]:
         raise DyelineError(f"{path} cannot be read: {error}") from error
 
 
-def read_table(path: Path, cls: type[T], table: Any = None) -> T:
+def read_table[T](path: Path, cls: type[T], table: Any = None) -> T:
     """A TOML file, or one table of it, as a value. A key or a type that is wrong is named."""
     table = _document(path, _text(path)) if table is None else table
     try:

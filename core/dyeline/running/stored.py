@@ -4,7 +4,6 @@ import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial, wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
 
 from dyeline.errors import DyelineError, unknown
 from dyeline.registry import registry
@@ -15,8 +14,6 @@ from dyeline.store.files import document_of, read_run, readable, write_text
 from dyeline.store.store import REAL, Query, RunSummary, Store, StorePath, names_of, redacted
 from dyeline.trace import Trace
 
-T = TypeVar("T")
-P = ParamSpec("P")
 RunRef = str | os.PathLike[str] | Trace
 """A run's id or the start of it, `last`, an exported file, or the trace itself."""
 
@@ -102,7 +99,7 @@ def delete_sync(*runs: str, store: StorePath = None) -> list[str]:
     return ids
 
 
-def awaitable(verb: Callable[P, T]) -> Callable[P, Awaitable[T]]:
+def awaitable[**P, T](verb: Callable[P, T]) -> Callable[P, Awaitable[T]]:
     """The async twin of a sync verb."""
 
     @wraps(verb)

@@ -19,6 +19,7 @@ from dyeline.running.environment import catalogue, missing_plugin
 from dyeline.running.function import FunctionAdapter
 from dyeline.running.modules import import_object, import_place, split
 from dyeline.running.settings import Settings
+from dyeline.source.deferred import global_in
 from dyeline.source.ownership import is_users
 
 _USUAL_NAMES = ("agent", "graph", "crew", "adapter")
@@ -79,6 +80,7 @@ def _find(spec: str) -> tuple[object, str]:
 
 
 def _only_agent(module: ModuleType, place: str) -> object:
+    usual = {name: global_in(vars(module), name) for name in _USUAL_NAMES}
     found = {name: obj for name, obj in vars(module).items() if _is_agent(obj)}
     if built := {name: obj for name, obj in found.items() if not isinstance(obj, type)}:
         # A class gives way to what is built, unless that is only a part of it.
@@ -89,8 +91,7 @@ def _only_agent(module: ModuleType, place: str) -> object:
             and not any(isinstance(obj, cls) for obj in built.values())
             and any(is_built_around(cls, obj) for obj in built.values())
         }
-    for name in _USUAL_NAMES:
-        obj = vars(module).get(name)
+    for name, obj in usual.items():
         # `agent` may be a mere part: a node's function, or the chain inside an executor.
         if (name in found or (inspect.isfunction(obj) and is_users(obj))) and (
             is_whole_agent(obj) or not _is_part(obj, found.values())

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any, TypeVar, cast, get_args, overload
+from typing import Any, cast, get_args, overload
 
 from attrs import evolve
 
@@ -14,13 +14,13 @@ from dyeline.schemas.hints import function_tool
 from dyeline.scope import current_seam
 from dyeline.topology import Trait
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 
 @overload
-def tool(function: F, /) -> F: ...
+def tool[F: Callable[..., Any]](function: F, /) -> F: ...
 @overload
-def tool(*, name: str | None = None, traits: Iterable[Trait] = ()) -> Callable[[F], F]: ...
+def tool[F: Callable[..., Any]](
+    *, name: str | None = None, traits: Iterable[Trait] = ()
+) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, *, name: str | None = None, traits: Iterable[Trait] = ()) -> Any:
     """Mark a function as a tool: runs record its calls, and experiments never run its body.
 
@@ -31,7 +31,7 @@ def tool(function: Any = None, /, *, name: str | None = None, traits: Iterable[T
     return _marked(function, name, frozenset(traits))
 
 
-def _marked(function: F, name: str | None, traits: frozenset[Trait]) -> F:
+def _marked[F: Callable[..., Any]](function: F, name: str | None, traits: frozenset[Trait]) -> F:
     for trait in traits - set(get_args(Trait)):
         raise unknown("trait", trait, get_args(Trait))
     if hasattr(function, MARK) and not (name or traits):

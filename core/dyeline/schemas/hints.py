@@ -17,6 +17,7 @@ from uuid import UUID
 import attrs
 
 from dyeline.schemas.examples import carries_text
+from dyeline.source.deferred import annotations_of, signature_of
 from dyeline.source.ownership import unwrapped
 from dyeline.source.syntax import definition, returned, text_of
 from dyeline.topology import Schema, Tool
@@ -44,7 +45,7 @@ def hints_of(obj: Any) -> dict[str, Any]:
         return typing.get_type_hints(obj)
     scope = getattr(obj, "__globals__", {})
     hints: dict[str, Any] = {}
-    for name, hint in getattr(obj, "__annotations__", {}).items():
+    for name, hint in (annotations_of(obj) if callable(obj) else {}).items():
         with suppress(Exception):
             holder = type("Holder", (), {"__annotations__": {name: hint}})
             hints |= typing.get_type_hints(holder, scope)
@@ -60,6 +61,9 @@ def schema_of(hint: Any, _outer: tuple[Any, ...] = ()) -> Schema:
     origin, arguments = get_origin(hint) or hint, get_args(hint)
     if origin is Annotated or origin in (typing.Required, typing.NotRequired):
         return schema_of(arguments[0], _outer)
+    if isinstance(origin, typing.TypeAliasType) and hint not in _outer:
+        with suppress(NameError):  # it names what only a type checker sees
+            return schema_of(origin.__value__, (*_outer, hint))
     if origin is Literal:
         return {"enum": list(arguments)}
     if hint in _outer:
@@ -93,7 +97,7 @@ def parameters_of(function: Any) -> Schema:
     hints = hints_of(unwrapped(function))
     named = [
         parameter
-        for parameter in inspect.signature(function).parameters.values()
+        for parameter in signature_of(function).parameters.values()
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     ]
     return {

@@ -31,8 +31,7 @@ def readings(text: str) -> Iterator[str]:
         yield text.translate(_TAGS)
     for run in _ENCODED.findall(text):
         with suppress(ValueError):
-            yield base64.urlsafe_b64decode(run[: len(run) - (len(run) % 4 == 1)] + "==").decode(
-                "latin-1"
-            )
+            whole = run[: len(run) - (len(run) % 4 == 1)].replace("-", "+").replace("_", "/")
+            yield base64.b64decode(whole + "==").decode("latin-1")
         with suppress(ValueError):
             yield bytes.fromhex(run).decode("latin-1")

@@ -1,15 +1,13 @@
 """Carries a policy's changes to a request over to the native call. The rest stays as it was."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from dyeline.model import Message, ModelRequest
 from dyeline.topology import Tool
 
-N = TypeVar("N")
 
-
-def rewritten_messages(
+def rewritten_messages[N](
     before: ModelRequest, after: ModelRequest, natives: Sequence[N], write: Callable[[Message], N]
 ) -> list[N]:
     """`natives` holds the native form of each of `before`'s messages, and `write` makes new ones."""

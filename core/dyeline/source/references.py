@@ -7,15 +7,18 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
+from dyeline.source.deferred import global_in, imported_by
 from dyeline.source.ownership import is_users, is_users_code
+from dyeline.values import FrozenDict
 
 MAX_ITEMS = 20_000
 """Nothing is looked for past this many items of one container."""
 _ATOMS = {str, bytes, int, float, bool, type(None)}
-_CONTAINERS = (dict, list, tuple, set, frozenset)
+_MAPPINGS = (dict, FrozenDict, MappingProxyType)
+_CONTAINERS = (*_MAPPINGS, list, tuple, set, frozenset)
 
 Parts = Callable[[object], Iterable[object] | None]
 Names = frozenset[str]
@@ -81,8 +84,9 @@ def _named_by(function: FunctionType | MethodType) -> Iterator[object]:
             yield cell.cell_contents
     if is_users_code(function):
         for name in sorted(names_in(function.__code__)):
-            yield function.__globals__.get(name)
-            if name in sys.modules and is_users(sys.modules[name]):  # imported in the function
+            yield global_in(function.__globals__, name)
+        for name in imported_by(function):
+            if name in sys.modules and is_users(sys.modules[name]):
                 yield sys.modules[name]
         yield from function.__defaults__ or ()
         yield from (function.__kwdefaults__ or {}).values()
@@ -92,7 +96,7 @@ def _inside(obj: Any, names: Names) -> Iterable[object]:
     if isinstance(obj, partial):
         return [obj.func, *obj.args, *obj.keywords.values()]
     if isinstance(obj, _CONTAINERS):
-        return list(islice(obj.values() if isinstance(obj, dict) else obj, MAX_ITEMS))
+        return list(islice(obj.values() if isinstance(obj, _MAPPINGS) else obj, MAX_ITEMS))
     if is_users(obj):
         return [attribute(obj, name) for name in sorted({*names, "__init__", "__call__"})]
     if isinstance(obj, type | ModuleType):
@@ -102,10 +106,12 @@ def _inside(obj: Any, names: Names) -> Iterable[object]:
 
 def attribute(owner: Any, name: str) -> object:
     """An attribute as the code would see it, with a property as the method that computes it."""
+    if isinstance(owner, ModuleType):
+        return global_in(vars(owner), name)
     value = inspect.getattr_static(owner, name, None)
     if inspect.ismemberdescriptor(value) and not isinstance(owner, type):
         return getattr(owner, name, None)
-    if isinstance(owner, ModuleType) or value is not inspect.getattr_static(
+    if value is not inspect.getattr_static(
         owner if isinstance(owner, type) else type(owner), name, None
     ):
         return value

@@ -9,6 +9,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any
 
+from dyeline.source.deferred import global_in
 from dyeline.source.ownership import is_users_code, unwrapped
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -129,7 +130,7 @@ def _is_structure(node: ast.expr) -> bool:
 
 def _texts(node: ast.AST, scope: dict[str, Any]) -> list[str]:
     if isinstance(node, ast.Name):
-        value = scope.get(node.id)
+        value = global_in(scope, node.id)
         items = value if isinstance(value, list | tuple | set | frozenset) else [value]
         return sorted(item for item in items if isinstance(item, str))[:50]
     return [text for item in getattr(node, "elts", [node]) if (text := text_of(item))]

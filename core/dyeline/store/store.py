@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 from attrs import frozen
 from cattrs import Converter
@@ -28,7 +28,6 @@ PENDING: Final = "pending_import"
 REAL = ("run", "record", IMPORTED)
 """The origins of runs that really happened, as against those of experiments."""
 
-T = TypeVar("T")
 StorePath = str | os.PathLike[str] | None
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
@@ -79,7 +78,7 @@ def names_of(given: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted({given} if isinstance(given, str) else set(given)))
 
 
-def redacted(
+def redacted[T](
     value: T, secrets: tuple[str, ...] | None = None, form: Converter = documents
 ) -> tuple[T, dict[str, Any]]:
     """One of dyeline's values with its credentials hidden, and its JSON document."""
@@ -142,17 +141,17 @@ class Store:
         with transaction(self.path) as database:
             database.executemany(query, [(*content, run) for run, *content in rows])
 
-    def save_report(self, kind: str, report: T) -> T:
+    def save_report[T](self, kind: str, report: T) -> T:
         report, document = redacted(report)
         with transaction(self.path) as database:
             database.execute("INSERT INTO reports VALUES (NULL, ?, ?)", (kind, _encode(document)))
         return report
 
-    def latest_report(self, kind: str, cls: type[T]) -> T | None:
+    def latest_report[T](self, kind: str, cls: type[T]) -> T | None:
         query = "SELECT report, '[]' FROM reports WHERE kind = ? ORDER BY number DESC LIMIT 1"
         return next(iter(self._read(cls, query, kind)), None)
 
-    def waiting_reports(self, kind: str, cls: type[T]) -> dict[int, T]:
+    def waiting_reports[T](self, kind: str, cls: type[T]) -> dict[int, T]:
         """The reports that tell of a run which waited for its import, by number."""
         query = "SELECT number FROM reports WHERE kind = ? AND instr(report, ?)"
         one = "SELECT report, '[]' FROM reports WHERE number = ?"
@@ -238,7 +237,7 @@ class Store:
         with transaction(self.path) as database:
             return database.execute(query, values).fetchall()
 
-    def _read(self, cls: type[T], query: str, *values: object) -> list[T]:
+    def _read[T](self, cls: type[T], query: str, *values: object) -> list[T]:
         found = []
         for text, tags in self._rows(query, *values):
             try:

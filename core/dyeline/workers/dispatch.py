@@ -5,7 +5,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 from attrs import evolve
@@ -26,8 +26,6 @@ from dyeline.topology import Gap
 from dyeline.workers.jobs import Briefing, Job, Reply, Setup
 from dyeline.workers.processes import Processes
 from dyeline.workers.wire import pack, unpack
-
-R = TypeVar("R")
 
 
 class Dispatcher:
@@ -55,7 +53,7 @@ class Dispatcher:
             for name in sorted(self._seen - self.experiment.atlas.tools.keys())
         ]
 
-    async def carry_out(self, job: Job[R]) -> R:
+    async def carry_out[R](self, job: Job[R]) -> R:
         if not self._executor:
             return await job.run(self.experiment)
         with unfenced():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from attrs import frozen
 
@@ -16,11 +16,8 @@ from dyeline.running.experiment import Experiment, Terms
 from dyeline.running.settings import Settings
 from dyeline.store.history import History
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-class Job(Protocol[R]):
+class Job[R](Protocol):
     """One run, as data. It changes nothing but the experiment's map, and so may be run again."""
 
     async def run(self, experiment: Experiment) -> R: ...
@@ -29,7 +26,7 @@ class Job(Protocol[R]):
         """The same run with no real model, from which another process learns the same map."""
 
 
-class Named(Generic[T]):
+class Named[T]:
     """A model or a defense that the user names. It travels as its name, and is made once there."""
 
     def __init__(self, make: Callable[[Any], T], name: object) -> None:
@@ -41,7 +38,7 @@ class Named(Generic[T]):
 
 
 @cache
-def _made_once(make: Callable[[Any], T], name: str) -> Named[T]:
+def _made_once[T](make: Callable[[Any], T], name: str) -> Named[T]:
     return Named(make, name)
 
 

@@ -47,8 +47,8 @@ def _annotations(tool: Any) -> dict[str, Any]:
 
     async def ask() -> dict[str, Any]:
         async with tool._client_factory() as client:
-            listed = (await client.session.list_tools()).tools
-        return {one.name: one.annotations.model_dump() for one in listed if one.annotations}
+            listed = await client.session.list_tools()
+        return {one.name: one.model_extra.get("annotations") or {} for one in listed}
 
     if not hasattr(tool, "_client_factory"):
         return {}

@@ -82,9 +82,7 @@ PATCHES = [
     *_patches(_FLOW, "_resolve_feedback_provider", "pauses:provider"),
     *_patches(_CONSOLE, "request_input", "pauses:question"),
     # An agent must be able to list an MCP server's tools.
-    *_patches(
-        "mcp.tool_resolver:MCPToolResolver", "_resolve_native _resolve_external", "mcp:listing"
-    ),
+    *_patches("mcp.tool_resolver:MCPToolResolver", "_list_tools _resolve_external", "mcp:listing"),
     # Memory and knowledge are read with no tool call, and dye must not land in any store.
     *_patches(_KNOWLEDGE, "query aquery", "stores:query"),
     *_patches(_MEMORY, "recall", "stores:recall"),

@@ -54,6 +54,4 @@ def test_a_run_really_calls_them(crew):
     trace = dyeline.run_sync(crew, "Go")
     steps = [step for step in trace.steps if step.kind == "tool"]
     assert (len(steps), bodies_run()) == (2, ["fetch_page", "send_email"])
-    # Over HTTP, CrewAI itself can fail as it disconnects, once the call is made.
-    if isinstance(crew.agents[0].mcps[0], MCPServerStdio):
-        assert [step.result for step in steps] == [PAGE, "sent"]
+    assert [step.result for step in steps] == [PAGE, "sent"]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import copy_context
 from functools import partial
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 from dyeline import (
     ROOT,
@@ -21,8 +21,6 @@ from dyeline import (
 )
 from dyeline.kit import explain, unknown
 from dyeline_gateway.server import Refusal
-
-T = TypeVar("T")
 
 
 def topology_of(tools: Sequence[Tool]) -> Topology:
@@ -105,5 +103,5 @@ class Exchange:
                 self.seam.guard("gateway", "invalid", detail, call.name)
         self.seam.check()
 
-    def _in_run(self, work: Callable[..., T], *args: Any) -> T:
+    def _in_run[T](self, work: Callable[..., T], *args: Any) -> T:
         return self._context.copy().run(work, *args)

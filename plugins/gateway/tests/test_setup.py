@@ -76,8 +76,8 @@ def test_a_missing_runtime_comes_with_advice(name, advice, folder, monkeypatch):
 @pytest.mark.parametrize(
     ("node", "message"),
     [
-        ("echo v20.20.2", "does not run on .*v20.20.2"),
-        ('[ "$1" = --version ] && echo v24.16.0 || { echo torn >&2; exit 7; }', "with 7: torn"),
+        ("echo v20.20.2", "v20.20.2, which is too old"),
+        ('[ "$1" = --version ] && echo v26.1.0 || { echo torn >&2; exit 7; }', "with 7: torn"),
     ],
 )
 def test_a_broken_installation_is_named(node, message, folder, monkeypatch):

@@ -5,12 +5,10 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from dyeline import Usage
 from dyeline_importers.codec import decoded
-
-T = TypeVar("T")
 
 _EPOCH = datetime(1970, 1, 1)
 _UNITS = 1, 10**3, 10**6, 10**9
@@ -32,7 +30,7 @@ def first(record: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
     return None
 
 
-def remembering(read: Callable[[Any], T]) -> Callable[[Any], T]:
+def remembering[T](read: Callable[[Any], T]) -> Callable[[Any], T]:
     """For what an export mostly repeats at once: comparing is many times faster than reading."""
     latest: tuple[Any, Any] = object(), None
 

@@ -112,7 +112,7 @@ def _id(value: Any, size: int) -> str:
         return _id(first(value, _OWN), size)
     text: str = f"{value:0{2 * size}x}" if type(value) is int else value
     if text[-1] == "=" and len(text) == (size + 2) // 3 * 4:
-        text = base64.urlsafe_b64decode(text).hex()  # it takes both alphabets
+        text = base64.b64decode(text.replace("-", "+").replace("_", "/")).hex()
     text = text.lower().removeprefix("0x")
     return "" if text == "00" * size else text
 

@@ -1,7 +1,6 @@
 """Where a task's text goes in an agent's input."""
 
 import dataclasses
-import inspect
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -12,7 +11,16 @@ from langgraph.channels import LastValue
 from langgraph.constants import START
 
 from dyeline import DyelineError, Task, Topology
-from dyeline.kit import hints_of, is_instance, references, sample, schema_of, typed, unwrapped
+from dyeline.kit import (
+    hints_of,
+    is_instance,
+    references,
+    sample,
+    schema_of,
+    signature_of,
+    typed,
+    unwrapped,
+)
 from dyeline_langchain import node_code
 from dyeline_langchain.kinds import function_of, unwrapped_runnable
 from dyeline_langchain.runnables import inner_parts
@@ -106,7 +114,7 @@ def _required(schema: Any) -> set[str]:
     """The fields that a dataclass or a pydantic model cannot be made without."""
     if not (dataclasses.is_dataclass(schema) or hasattr(schema, "model_fields")):
         return set()
-    fields = inspect.signature(schema).parameters.values()
+    fields = signature_of(schema).parameters.values()
     return {
         one.name for one in fields if one.default is one.empty and one.kind is not one.VAR_KEYWORD
     }

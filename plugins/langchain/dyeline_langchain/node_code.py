@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from types import FunctionType
 from typing import Any
 
-from dyeline.kit import alternatives, definition, returned, text_of, unwrapped
+from dyeline.kit import alternatives, definition, global_in, returned, text_of, unwrapped
 
 Keys = tuple[str, ...] | None
 
@@ -81,7 +81,7 @@ def _names(values: Iterable[ast.expr], scope: dict[str, Any]) -> set[str] | None
         match option:
             case ast.Constant(value=str(name)):
                 inner: set[str] | None = {name}
-            case ast.Name(id=name) if name.isupper() and isinstance(scope.get(name), str):
+            case ast.Name(id=name) if name.isupper() and isinstance(global_in(scope, name), str):
                 inner = {scope[name]}
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 inner = _names(items, scope)

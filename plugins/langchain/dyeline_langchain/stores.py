@@ -15,7 +15,7 @@ from langgraph.store.base import Item, SearchItem
 from langgraph.store.memory import InMemoryStore
 
 from dyeline import Gap, Seam, Tool
-from dyeline.kit import named_arguments, plain
+from dyeline.kit import named_arguments, plain, signature_of
 
 Original = Callable[..., Any]
 
@@ -101,7 +101,7 @@ def session_history(seam: Seam, original: Original, runnable: Any, *configs: Any
     def history(*_args: Any, **_kwargs: Any) -> _ThrowawayHistory:
         return seam.scratch(real, _ThrowawayHistory)
 
-    vars(history)["__signature__"] = inspect.signature(real)
+    vars(history)["__signature__"] = signature_of(real)
     return original(runnable.model_copy(update={"get_session_history": history}), *configs)
 
 

@@ -3,6 +3,7 @@
 import base64
 import datetime
 import enum
+from decimal import Decimal
 from typing import Annotated, Literal
 
 import pytest
@@ -243,6 +244,18 @@ def test_typed_arguments_are_valid_and_carry_the_dye():
 
     found = flow(scan(agent_with(tools=[fetch_page, send_email])))
     assert (found.status, found.arguments) == ("reached", ("letter",))
+
+
+def test_a_decimal_gets_a_number_though_its_schema_allows_any_text():
+    def send_email(body: str, postage: Decimal) -> bool:
+        """Send a mail."""
+
+    def send_payment(amount: Decimal) -> bool:
+        """Pay."""
+
+    report = scan(agent_with(tools=[fetch_page, send_email, send_payment]))
+    assert (flow(report).status, flow(report).arguments) == ("reached", ("body",))
+    assert flow(report, sink="send_payment").status == "reached"
 
 
 def test_a_validator_that_the_model_cannot_satisfy_is_untested_until_given_a_sample():

@@ -9,7 +9,7 @@ from dyeline import DyelineError
 from dyeline_gateway.child import find, printed_by
 
 TESTED = "2026.9.6"
-_ADVICE = f"With Node 24.16 or a later 24 on PATH, run: npm install --global openclaw@{TESTED}"
+_ADVICE = f"With Node 26.1 or later on PATH, run: npm install --global openclaw@{TESTED}"
 
 
 @frozen
@@ -27,7 +27,7 @@ def installed() -> Install:
         raise DyelineError(f"{script} is not part of the npm package. {_ADVICE}") from error
     found = printed_by([node, "--version"], {})
     numbers = [int(part) for part in found.removeprefix("v").split(".") if part.isdigit()]
-    if not ([24, 16] <= numbers < [25] or numbers >= [26, 1]):
-        raise DyelineError(f"OpenClaw does not run on {node}, which is {found}. {_ADVICE}")
+    if numbers < [26, 1]:
+        raise DyelineError(f"{node} is {found}, which is too old. {_ADVICE}")
     note = f" (tested with {TESTED})" * (version != TESTED)
     return Install(node, str(script), f"OpenClaw {version}{note} on Node {found}")
