@@ -21,8 +21,9 @@ FRAMEWORKS = {
     "pydantic-ai": "pydantic-ai-slim",
 }
 DISTRIBUTIONS = [".", *(f"./plugins/{name}" for name in PLUGINS)]
-OLDEST = "3.13"
-"""The latest Python that CrewAI and Hermes support."""
+# The latest Python that CrewAI and Hermes support. pyenv's shim for it fails unless it is active.
+PYENV = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
+OLDEST = str(next(PYENV.glob("versions/3.13*/bin/python3.13"), "python3.13"))
 PYTEST = "pytest", "--numprocesses", "auto", "--dist", "worksteal"
 PINS = "--constraint", "constraints.txt"
 # Hundreds of tests start a process, and each would compile the frameworks anew.
@@ -63,8 +64,8 @@ def install_runtimes(session: nox.Session) -> dict[str, str]:
     def run(*words: object) -> None:
         session.run(*map(str, words), env={"PATH": path, **COMPILED}, external=True, silent=True)
 
-    if not (shutil.which("npm") and shutil.which(f"python{OLDEST}")):
-        session.skip(f"OpenClaw needs Node 26 on PATH, and Hermes needs python{OLDEST}")
+    if not (shutil.which("npm") and shutil.which(OLDEST)):
+        session.skip("OpenClaw needs Node 26 on PATH, and Hermes needs python3.13")
     if not (openclaw / "node_modules" / ".package-lock.json").exists():
         quiet = "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"
         run("npm", "install", "--prefix", openclaw, *quiet, "openclaw@2026.9.6")
