@@ -25,6 +25,8 @@ os.environ |= {
     "ANTHROPIC_BASE_URL": SERVER.url,
     "OPENAI_API_KEY": "none",
     "ANTHROPIC_API_KEY": "none",
+    # They would take most of the time of each pytest that a test starts.
+    "PYTEST_ADDOPTS": "-p no:logfire -p no:pytest_logfire -p no:langsmith_plugin",
     "LANGSMITH_TRACING": "false",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "CREWAI_DISABLE_TELEMETRY": "true",

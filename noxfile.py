@@ -14,12 +14,9 @@ nox.options.download_python = "never"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 PLUGINS = sorted(path.parent.name for path in Path("plugins").glob("*/pyproject.toml"))
-FRAMEWORKS = {
-    "crewai": "crewai",
-    "langchain": "langchain-core",
-    "openai-agents": "openai-agents",
-    "pydantic-ai": "pydantic-ai-slim",
-}
+HELD_BACK = ["openai-agents", "pydantic-ai"]
+"""Their pins are older than their newest releases, since CrewAI needs an older `openai`."""
+FRAMEWORKS = ["crewai", "langchain", *HELD_BACK]
 DISTRIBUTIONS = [".", *(f"./plugins/{name}" for name in PLUGINS)]
 # The latest Python that CrewAI and Hermes support. pyenv's shim for it fails unless it is active.
 PYENV = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
@@ -43,7 +40,7 @@ def lint(session: nox.Session) -> None:
     install(session, PLUGINS, "lint")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
-    session.run("mypy")
+    session.run("mypy", "--num-workers", "2")
     session.run("lint-imports")
 
 
@@ -84,20 +81,18 @@ def harnesses(session: nox.Session) -> None:
         session.run("python", "tests/benchmarks/harnesses.py", env=env)
     else:
         tests = "plugins/gateway/tests/test_runtimes.py"
-        session.run("pytest", "-n2", "--dist=worksteal", tests, *session.posargs, env=env)
+        session.run(
+            "pytest", "-n2", "--dist=worksteal", "--durations=5", tests, *session.posargs, env=env
+        )
 
 
 @nox.session
-@nox.parametrize("plugin", list(FRAMEWORKS), ids=list(FRAMEWORKS))
+@nox.parametrize("plugin", FRAMEWORKS, ids=FRAMEWORKS)
 def alone(session: nox.Session, plugin: str) -> None:
     """One plugin's tests, on its framework's newest release: nothing else holds the versions back."""
     install(session, [plugin], "test", pinned=False)
-    name = FRAMEWORKS[plugin]
-    asked = f"import importlib.metadata as found; print(found.version({name!r}))"
-    version = str(session.run("python", "-c", asked, silent=True)).strip()
-    # The `tests` session has run all the rest on the pinned release.
-    is_pinned = f"{name}=={version}" in Path("constraints.txt").read_text().split()
-    tests = f"plugins/{plugin}/tests" + "/test_conformance.py" * is_pinned
+    # For the others, `tests` runs all the rest on a recent release.
+    tests = f"plugins/{plugin}/tests" + "/test_conformance.py" * (plugin not in HELD_BACK)
     session.run(*PYTEST, tests, *session.posargs)
 
 
