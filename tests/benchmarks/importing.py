@@ -7,9 +7,11 @@ prompt and the tools' schemas. `loads` is `json.loads` on each line of the same 
 import json
 import random
 import resource
+import statistics
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import dyeline
@@ -128,13 +130,18 @@ if __name__ == "__main__":
     shape, runs = {"otlp": otlp, "langsmith": langsmith}[sys.argv[1]], int(sys.argv[2]) // 10
     import_runs, audit = dyeline.import_runs_sync, dyeline.audit_sync
     with tempfile.TemporaryDirectory() as folder:
-        path, store = Path(folder, "spans.jsonl"), Path(folder, "runs.db")
+        path = Path(folder, "spans.jsonl")
         with path.open("w") as file:
             for run in range(runs):
                 for number, call in enumerate(calls(run)):
                     print(json.dumps(shape(run, number, *call)), file=file)
-        _, bare = timed(lambda: loads(path))
-        ids, importing = timed(lambda: import_runs(path, store=store))
+        rounds = []
+        for number in range(5):
+            store = Path(folder, f"{number}.db")
+            _, bare = timed(partial(loads, path))
+            ids, importing = timed(partial(import_runs, path, store=store))
+            rounds.append((bare, importing))
+        bare, importing = map(statistics.median, zip(*rounds, strict=True))
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         found, auditing = timed(lambda: audit(store=store))
         assert len(ids) == runs
