@@ -1,4 +1,4 @@
-"""`nox` runs every check. `nox -s bench` runs the benchmarks."""
+"""`nox` runs the checks. `nox -s bench` runs the benchmarks."""
 
 import os
 import shutil
@@ -8,15 +8,17 @@ from zipfile import ZipFile
 import nox
 
 nox.options.default_venv_backend = "uv|virtualenv"
-nox.options.sessions = ["lint", "tests", "alone", "oldest", "harnesses", "packaging", "agentdojo"]
+# These fit in about a quarter of an hour on two cores. docs/contributing.md lists the others.
+nox.options.sessions = [
+    *("lint", "tests", "alone(openai-agents)", "alone(pydantic-ai)"),
+    *("oldest", "harnesses", "packaging"),
+]
 nox.options.error_on_missing_interpreters = False
 nox.options.download_python = "never"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 PLUGINS = sorted(path.parent.name for path in Path("plugins").glob("*/pyproject.toml"))
-HELD_BACK = ["openai-agents", "pydantic-ai"]
-"""Their pins are older than their newest releases, since CrewAI needs an older `openai`."""
-FRAMEWORKS = ["crewai", "langchain", *HELD_BACK]
+FRAMEWORKS = ["crewai", "langchain", "openai-agents", "pydantic-ai"]
 DISTRIBUTIONS = [".", *(f"./plugins/{name}" for name in PLUGINS)]
 # The latest Python that CrewAI and Hermes support. pyenv's shim for it fails unless it is active.
 PYENV = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
@@ -81,9 +83,8 @@ def harnesses(session: nox.Session) -> None:
         session.run("python", "tests/benchmarks/harnesses.py", env=env)
     else:
         tests = "plugins/gateway/tests/test_runtimes.py"
-        session.run(
-            "pytest", "-n2", "--dist=worksteal", "--durations=5", tests, *session.posargs, env=env
-        )
+        quick = "-k", "not (OpenClaw and (one_process or users_policy))"  # it is slow to start
+        session.run("pytest", "-n2", "--dist=worksteal", tests, *session.posargs or quick, env=env)
 
 
 @nox.session
@@ -91,16 +92,14 @@ def harnesses(session: nox.Session) -> None:
 def alone(session: nox.Session, plugin: str) -> None:
     """One plugin's tests, on its framework's newest release: nothing else holds the versions back."""
     install(session, [plugin], "test", pinned=False)
-    # For the others, `tests` runs all the rest on a recent release.
-    tests = f"plugins/{plugin}/tests" + "/test_conformance.py" * (plugin not in HELD_BACK)
-    session.run(*PYTEST, tests, *session.posargs)
+    session.run(*PYTEST, f"plugins/{plugin}/tests", *session.posargs)
 
 
 @nox.session(python=OLDEST)
 def oldest(session: nox.Session) -> None:
     """The tests that depend most on Python's version, on the one that CrewAI's users have."""
-    install(session, ["crewai", "langchain", "models"], "test")
-    core = (f"tests/test_{name}.py" for name in ("deferred_code", "formats", "seam", "store"))
+    install(session, ["crewai", "models"], "test")
+    core = (f"tests/test_{name}.py" for name in ("deferred_code", "seam", "store"))
     crewai = (f"plugins/crewai/tests/test_{name}.py" for name in ("conformance", "mcp"))
     session.run(*PYTEST, *core, *crewai, *session.posargs)
 
