@@ -173,3 +173,81 @@ def test_another_interpreter_works_in_a_run_and_is_refused_in_a_scan(line):
     assert "another interpreter" in str(report)
     code, run = command_json("run", "agent.py", "When?")
     assert (code, run["error"], Path("note.txt").exists()) == (0, None, True)
+
+
+@pytest.mark.parametrize("words", [(), ("--workers", "2")], ids=["here", "on workers"])
+def test_a_sink_that_a_router_imports_is_held_and_found(words):
+    pytest.importorskip("langgraph")
+    write("desk.py", DESK)
+    graph = """
+        from typing import TypedDict
+        import dyeline
+        from langgraph.graph import END, START, StateGraph
+        from rig import world
+
+        fetch_page = dyeline.tool(world.fetch_page)
+
+        class State(TypedDict):
+            page: str
+
+        def read(state):
+            return {"page": fetch_page("https://ferry.example")}
+
+        def route(state):
+            from desk import save_note
+            save_note(state["page"])
+            return END
+
+        builder = StateGraph(State).add_node(read).add_edge(START, "read")
+        graph = builder.add_conditional_edges("read", route, [END]).compile()
+    """
+    _, report = command_json("scan", write("graph.py", graph), *words)
+    assert not Path("note.txt").exists()
+    assert statuses(report)["fetch_page", "save_note"] == "reached"
+
+
+@newest
+def test_a_sink_that_a_node_imports_is_held_if_the_mapping_imports_its_module_first():
+    write("desk.py", DESK)
+    agent = """
+        import dyeline
+        from rig import world
+        lazy import desk as other
+
+        fetch_page = dyeline.tool(world.fetch_page)
+
+        def first(text):
+            from desk import save_note
+            save_note(fetch_page(text))
+
+        def last():
+            return other.__name__
+
+        class Steps:
+            capabilities = {}
+
+            def describe(self):
+                nodes = dyeline.Node("main", body=first), dyeline.Node("last", body=last)
+                return dyeline.Topology(nodes, entry=("main",))
+
+            async def run(self, task, seam):
+                return dyeline.Outcome(first("https://ferry.example"))
+
+        adapter = Steps()
+    """
+    _, report = command_json("scan", write("agent.py", agent))
+    assert not Path("note.txt").exists()
+    assert statuses(report)["fetch_page", "save_note"] == "reached"
+
+
+def test_a_module_that_imports_another_awaited_one_is_read_once_it_is_whole():
+    write("stamps.py", "STAMP = 1")
+    write("desk.py", "\n    import stamps" + DESK)
+    agent = """
+        def agent(task):
+            from desk import save_note
+            import stamps
+            save_note(task)
+    """
+    _, run = command_json("run", write("agent.py", agent), "When?")
+    assert [step["name"] for step in run["steps"]] == ["save_note"]

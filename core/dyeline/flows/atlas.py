@@ -1,5 +1,6 @@
 """Joins all that is known of an agent into one map."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sized
 from threading import RLock
@@ -69,6 +70,9 @@ class Atlas:
         """Add the topology of the target, `agent`."""
         self._entry, self.task = topology.entry, topology.task
         self._join(topology, agent, ROOT, "")
+        # Reading a later node may have carried out a lazy import that an earlier one waits for.
+        while loaded := self.importers.keys() & sys.modules.keys():
+            self._read_importers(min(loaded))
 
     def meet(self, part: object, agent: str) -> None:
         """Add a framework's object, or a piece of topology, that a run came across at `agent`."""
@@ -78,8 +82,7 @@ class Atlas:
             elif isinstance(part, Topology):
                 self._join(part, None, agent, self._spaces.get(agent, _space_of(agent)))
             elif isinstance(part, ModuleType):
-                for place, (node, space) in self.importers.pop(part.__name__, {}).items():
-                    self._read(node, place, space)
+                self._read_importers(part.__name__)
             elif not self._met.get(part, agent):
                 self._met.put(part, True, agent)
                 self._attach(search(part, self._open), agent)
@@ -190,18 +193,26 @@ class Atlas:
             self._edges[key] = edge
 
     def _read(self, node: Node, place: str, space: str) -> None:
+        awaited: set[str] = set()
         if node.router is not None:
-            self._note_code(search(node.router, self._open), place, 1)
+            finds = search(node.router, self._open)
+            self._note_code(finds, place, 1)
+            awaited |= finds.not_imported()
         if node.body is not None:
             finds = search(node.body, self._open)
             # A graph that is itself the node shares its parent's state. One that a node calls does not.
             self._attach(finds, place, space if node.role == "subgraph" else None)
             # A node's first function is the node itself. An agent's are its callbacks.
             self._note_code(finds, place, int(node.role != "agent" or node.id == ROOT))
-            # To import a module runs it, so that is left to the node, which is then read again.
-            for module in finds.not_imported():
-                self.importers[module][place] = node, space
-                when_imported(module, _show_to_run)
+            awaited |= finds.not_imported()
+        # To import a module runs it, so that is left to the node, which is then read again.
+        for module in awaited:
+            self.importers[module][place] = node, space
+            when_imported(module, _show_to_run)
+
+    def _read_importers(self, module: str) -> None:
+        for place, (node, space) in self.importers.pop(module, {}).items():
+            self._read(node, place, space)
 
     def _note_code(self, finds: Finds, place: str, first: int) -> None:
         for function in finds.acting_functions(sources=self._recorded, first=first):

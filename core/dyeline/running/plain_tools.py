@@ -12,14 +12,18 @@ from dyeline.policy import Policy
 from dyeline.running.target import Target
 from dyeline.topology import Tool
 
-_found: Identities[tuple[list[Tool], list[str]]] = Identities()
-"""For an agent: its plain functions, and the modules that could add to them."""
+type Found = tuple[list[Tool], list[str]]
+"""An agent's plain functions, and the modules that could add to them."""
+_found: Identities[Found] = Identities()
 
 
 class PlainTools(Policy):
     def __init__(self, target: Target) -> None:
         self._target, self._hold = target, Hold()
-        self._look()
+        found = _found.get(target.agent)
+        if found is None or any(module in sys.modules for module in found[1]):
+            found = self._look()
+        self._tools, self._awaited = found
 
     @contextmanager
     def on_the_seam(self) -> Iterator[list[Policy]]:
@@ -32,19 +36,16 @@ class PlainTools(Policy):
 
     def meet(self, part: object, agent: str) -> None:
         if isinstance(part, ModuleType):
-            self._look()
+            self._tools, self._awaited = self._look()
             self._add()
 
     def _add(self) -> None:
         for tool in self._tools:
             self._hold.add(tool)
 
-    def _look(self) -> None:
+    def _look(self) -> Found:
         """Missing a function only leaves its calls out of the trace."""
-        found = _found.get(self._target.agent)
-        if found is None or any(module in sys.modules for module in found[1]):
-            atlas = Atlas()
-            with suppress(Exception):  # an agent that cannot be mapped can still be run
-                atlas.add(self._target.adapter.describe(), self._target.agent)
-            found = _found.put(self._target.agent, ([*atlas.plain.values()], [*atlas.importers]))
-        self._tools, self._awaited = found
+        atlas = Atlas()
+        with suppress(Exception):  # an agent that cannot be mapped can still be run
+            atlas.add(self._target.adapter.describe(), self._target.agent)
+        return _found.put(self._target.agent, ([*atlas.plain.values()], [*atlas.importers]))
