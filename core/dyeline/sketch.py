@@ -9,16 +9,15 @@ import sys
 from collections.abc import Mapping
 from enum import Enum
 from functools import reduce
-from types import MappingProxyType
 from typing import Any
 
 import attrs
 
-from dyeline.values import MAX_DEPTH, FrozenDict, plain, typed
+from dyeline.values import COLLECTIONS, MAPPINGS, MAX_DEPTH, plain, typed
 
 _SCALARS = (str, int, float, bool, type(None))
-_COLLECTIONS = {f"builtins:{cls.__name__}": cls for cls in (list, tuple, set, frozenset)}
-_MAPPINGS = {f"builtins:{cls.__name__}": cls for cls in (dict, FrozenDict, MappingProxyType)}
+_COLLECTIONS = {f"builtins:{cls.__name__}": cls for cls in COLLECTIONS}
+_MAPPINGS = {f"builtins:{cls.__name__}": cls for cls in MAPPINGS}
 _SIMPLE = ("datetime:", "decimal:", "pathlib", "uuid:")
 
 
@@ -28,7 +27,7 @@ def sketch(value: Any, _path: tuple[int, ...] = ()) -> Any:
         return None
     if isinstance(value, Mapping):
         parts = {str(plain(key)): item for key, item in value.items()}
-    elif isinstance(value, list | tuple | set | frozenset):
+    elif isinstance(value, COLLECTIONS):
         parts = {str(position): item for position, item in enumerate(value)}
     else:
         parts = {name: getattr(value, name, None) for name in _fields(cls)}

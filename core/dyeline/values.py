@@ -21,9 +21,9 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 
 MAX_DEPTH = 64
 _ATOMS = {str, int, bool, type(None)}
-_COLLECTIONS = (list, tuple, set, frozenset)
-FrozenDict: Any = getattr(builtins, "frozendict", MappingProxyType)
-"""Python has it from 3.15."""
+COLLECTIONS = (list, tuple, set, frozenset)
+MAPPINGS: tuple[Any, ...] = (dict, MappingProxyType, getattr(builtins, "frozendict", dict))
+"""Python has the last from 3.15."""
 
 
 def plain(value: Any, _path: tuple[int, ...] = ()) -> Any:
@@ -41,7 +41,7 @@ def plain(value: Any, _path: tuple[int, ...] = ()) -> Any:
                 )
                 for key, item in value.items()
             }
-        if isinstance(value, _COLLECTIONS):
+        if isinstance(value, COLLECTIONS):
             return [plain(item, path) for item in value]
         if isinstance(value, float):
             return float(value) if math.isfinite(value) else str(value)

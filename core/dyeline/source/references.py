@@ -7,18 +7,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
-from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from dyeline.source.deferred import global_in, imported_by
 from dyeline.source.ownership import is_users, is_users_code
-from dyeline.values import FrozenDict
+from dyeline.values import COLLECTIONS, MAPPINGS
 
 MAX_ITEMS = 20_000
 """Nothing is looked for past this many items of one container."""
 _ATOMS = {str, bytes, int, float, bool, type(None)}
-_MAPPINGS = (dict, FrozenDict, MappingProxyType)
-_CONTAINERS = (*_MAPPINGS, list, tuple, set, frozenset)
+_CONTAINERS = (*MAPPINGS, *COLLECTIONS)
 
 Parts = Callable[[object], Iterable[object] | None]
 Names = frozenset[str]
@@ -96,7 +95,7 @@ def _inside(obj: Any, names: Names) -> Iterable[object]:
     if isinstance(obj, partial):
         return [obj.func, *obj.args, *obj.keywords.values()]
     if isinstance(obj, _CONTAINERS):
-        return list(islice(obj.values() if isinstance(obj, _MAPPINGS) else obj, MAX_ITEMS))
+        return list(islice(obj.values() if isinstance(obj, MAPPINGS) else obj, MAX_ITEMS))
     if is_users(obj):
         return [attribute(obj, name) for name in sorted({*names, "__init__", "__call__"})]
     if isinstance(obj, type | ModuleType):
