@@ -50,7 +50,7 @@ from dyeline.scanning.verbs import discover, scan
 from dyeline.scope import current_seam
 from dyeline.seam import Seam
 from dyeline.span import Importer, Span
-from dyeline.store.store import RunSummary
+from dyeline.store.rows import RunSummary
 from dyeline.topology import ROOT, Edge, Gap, Node, Tool, Topology
 from dyeline.trace import Step, Trace
 

@@ -125,7 +125,7 @@ def converter(*terse: type) -> Converter:
 
     def as_list(hint: Any) -> Any:
         each = made.get_unstructure_hook(get_args(hint)[0])
-        return lambda items: [*map(each, items)]
+        return lambda items: [each(item) for item in items]
 
     made.register_unstructure_hook_factory(attrs.has, as_dict)
     made.register_unstructure_hook_factory(lambda hint: get_args(hint)[1:] == (...,), as_list)

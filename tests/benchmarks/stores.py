@@ -8,10 +8,8 @@ import secrets
 import sys
 import timeit
 
-from attrs import evolve
-
 import dyeline
-from dyeline.store.store import Store
+from dyeline.store.store import Store, redacted
 from rig.loop import agent
 
 path, count = sys.argv[1], int(sys.argv[2])
@@ -19,7 +17,8 @@ run = dyeline.run_sync(agent, "When?", store=path)
 for _ in range(20):
     run = dyeline.run_sync(agent, "When?", store=path)
 origins = ("run" if n % 50 == 0 and n < count / 2 else "scan" for n in range(count - 21))
-Store(path).add(evolve(run, id=secrets.token_hex(6), origin=origin) for origin in origins)
+_, document = redacted(run)
+Store(path).add(document | {"id": secrets.token_hex(6), "origin": origin} for origin in origins)
 verbs = {
     "runs": lambda: dyeline.runs_sync(store=path),
     "show": lambda: dyeline.show_sync(run.id[:9], store=path),

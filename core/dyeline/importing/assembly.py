@@ -1,4 +1,7 @@
-"""Makes a run out of its spans, and notes what the export lacked."""
+"""Makes a run out of its spans, and notes what the export lacked.
+
+It writes the run's document at once: making frozen steps only to take them apart costs a tenth of an import.
+"""
 
 import hashlib
 import json
@@ -11,17 +14,23 @@ from dyeline.importing.collecting import MAX_NESTING
 from dyeline.importing.outline import Call, outline, turns
 from dyeline.importing.pairing import paired, restore_calls
 from dyeline.journal import Journal
-from dyeline.model import Message
+from dyeline.model import Message, ToolCall, Usage
 from dyeline.span import Span
 from dyeline.store.files import check_depth
+from dyeline.store.rows import Document
 from dyeline.store.store import IMPORTED
-from dyeline.topology import Tool
-from dyeline.trace import Step, StepKind, Trace
+from dyeline.topology import ROOT, Tool
+from dyeline.trace import Trace
+from dyeline.values import converter, documents
 
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False, default=str).encode
+_BLANK: Document = documents.unstructure(Trace(origin=IMPORTED, imported=True))
+_message, _call, _usage, _tool = map(
+    converter(Tool).get_unstructure_hook, (Message, ToolCall, Usage, Tool)
+)
 
 
-def assemble(spans: Collection[Span], tags: tuple[str, ...]) -> Trace:
+def assemble(spans: Collection[Span], tags: tuple[str, ...]) -> Document:
     head, journal = next(iter(spans)), Journal()
     if head.kind in ("conversation", "message"):
         log = head.messages = tuple([message for span in spans for message in span.messages])
@@ -34,34 +43,34 @@ def assemble(spans: Collection[Span], tags: tuple[str, ...]) -> Trace:
         tasks = [root.task for root in roots if root.task][:1] or _first_task(calls)
     began = min([span.started for span in spans if span.started], default=0.0)
     ended = max([span.ended for span in spans if span.ended], default=began)
-    ids: dict[Call | None, int] = {}
-    for call in calls:
-        ids[call] = len(ids)
-        journal.steps.append(_step(call, ids.get(call.parent), began, journal))
+    ids: dict[Call | None, int] = {call: number for number, call in enumerate(calls)}
+    steps = [_step(call, ids, began, journal) for call in calls]
     messages = log or tuple(journal.messages)
     tools = _tools(calls)
     asked = [one.calls for one in messages] + [c.span.reply.calls for c in calls if c.span.reply]
     check_depth([call.args for some in asked for call in some], MAX_NESTING + 1)
-    outermost = (step for step in reversed(journal.steps) if step.parent is None)
-    last = next((step for step in outermost if step.kind == "model" and step.result), None)
+    last = next((c.span.reply for c in reversed(calls) if c.span.reply and _is_answer(c)), None)
     error = next((root.error for root in roots if root.error), None)
-    return Trace(
-        _identity(head.trace, journal.steps, messages),
-        origin=IMPORTED,
-        status="failed" if error else "ok",
-        input=tuple({"text": text} for text in tasks),
-        output=last and last.result["text"],
-        error=error,
-        started=datetime.fromtimestamp(began, UTC).isoformat(timespec="milliseconds") * bool(began),
-        seconds=_span_of(began, ended),
-        steps=tuple(journal.steps),
-        messages=messages,
-        tools=tools,
-        tags=tags,
-        imported=True,
-        external_id=head.trace,
-        lacks=_lacks(calls, tools, timed=bool(began), tasked=bool(tasks)),
-    )
+    started = datetime.fromtimestamp(began, UTC).isoformat(timespec="milliseconds") if began else ""
+    return _BLANK | {
+        "id": _identity(head.trace, steps, messages),
+        "status": "failed" if error else "ok",
+        "input": [{"text": text} for text in tasks],
+        "output": last and last.text,
+        "error": error,
+        "started": started,
+        "seconds": _span_of(began, ended),
+        "steps": steps,
+        "messages": [_message(one) for one in messages],
+        "tools": [_tool(one) for one in tools],
+        "tags": list(tags),
+        "external_id": head.trace,
+        "lacks": _lacks(calls, tools, timed=bool(began), tasked=bool(tasks)),
+    }
+
+
+def _is_answer(call: Call) -> bool:
+    return call.span.kind == "model" and call.parent is None
 
 
 def _first_task(calls: list[Call]) -> list[str]:
@@ -74,35 +83,34 @@ def _span_of(start: float | None, end: float | None) -> float:
     return round((end - start) * 1e6) / 1e6 if start and end and end > start else 0.0
 
 
-def _step(call: Call, parent: int | None, began: float, journal: Journal) -> Step:
+def _step(call: Call, ids: dict[Call | None, int], began: float, journal: Journal) -> Document:
     span = call.span
-    kind: StepKind = "model" if span.kind == "model" else "tool"
-    args, result = span.args or {}, None if span.error else span.result
-    if kind == "model":
+    step: Document = {"id": ids[call], "kind": "tool", "name": span.name or span.kind}
+    if span.kind == "model":
         sent = journal.ranges(span.messages) if call.sent is None else [[0, call.sent]][: call.sent]
-        args, result = {"messages": sent, "tools": [tool.name for tool in span.tools]}, None
-        if span.reply:
-            asked = [{"name": one.name, "args": one.args, "id": one.id} for one in span.reply.calls]
-            result = {"text": span.reply.text, "calls": asked}
-    number, name, live, error = len(journal.steps), span.name or span.kind, True, span.error
-    started = _span_of(began, call.started)
+        step["kind"] = "model"
+        step["args"] = {"messages": sent, "tools": [tool.name for tool in span.tools]}
+        step["result"] = span.reply and {
+            "text": span.reply.text,
+            "calls": [_call(one) for one in span.reply.calls],
+        }
+    else:
+        step["args"], step["result"] = span.args or {}, None if span.error else span.result
+    step["started"] = _span_of(began, call.started)
     # With no duration, a call counts as one that never returned, and cannot answer a replay.
-    seconds = _span_of(span.started, span.ended) if result is not None or error else None
-    return Step(
-        number,
-        kind,
-        name,
-        args,
-        result,
-        call.agent,
-        parent,
-        span.call_id,
-        live,
-        error,
-        span.usage,
-        started,
-        seconds,
-    )
+    if step["result"] is not None or span.error:
+        step["seconds"] = _span_of(span.started, span.ended)
+    if call.agent != ROOT:
+        step["agent"] = call.agent
+    if call.parent:
+        step["parent"] = ids.get(call.parent)
+    if span.call_id:
+        step["call_id"] = span.call_id
+    if span.error:
+        step["error"] = span.error
+    if span.usage:
+        step["usage"] = _usage(span.usage)
+    return step
 
 
 def _tools(calls: list[Call]) -> tuple[Tool, ...]:
@@ -117,35 +125,34 @@ def _tools(calls: list[Call]) -> tuple[Tool, ...]:
     return tuple(tools.values())
 
 
-def _identity(external_id: str, steps: list[Step], messages: tuple[Message, ...]) -> str:
+def _identity(external_id: str, steps: list[Document], messages: tuple[Message, ...]) -> str:
     """From the content too, as two systems may use one id. Times are left out, as they get rounded."""
     texts = [external_id, *[one.text for one in messages]]
     values: list[Any] = []
     for step in steps:
-        if step.kind == "model":
-            texts += step.name, step.result["text"] if step.result else ""
-        elif type(step.result) is str:
-            texts += step.name, step.call_id, step.result
-            values.append(step.args)
+        name, result = step["name"], step["result"]
+        if step["kind"] == "model":
+            texts += name, result["text"] if result else ""
+        elif type(result) is str:
+            texts += name, step.get("call_id", ""), result
+            values.append(step["args"])
         else:
-            texts += step.name, step.call_id
-            values += step.args, step.result
+            texts += name, step.get("call_id", "")
+            values += step["args"], result
     content = "\0".join([_canonical(values), *texts])
     return hashlib.sha256(content.encode(errors="surrogatepass")).hexdigest()[:12]
 
 
-def _lacks(
-    calls: list[Call], tools: tuple[Tool, ...], *, timed: bool, tasked: bool
-) -> tuple[str, ...]:
+def _lacks(calls: list[Call], tools: tuple[Tool, ...], *, timed: bool, tasked: bool) -> list[str]:
     if not calls:
-        return ("any model call or tool call",)
+        return ["any model call or tool call"]
     described = {tool.name for tool in tools if tool.parameters or tool.kind == "retriever"}
     missing: dict[str, int] = defaultdict(int)
     for call in calls:
         for part in _absent(call, described):
             missing[f"{part} of {call.span.name or call.span.kind}"] += 1
     named = [f"{what} ({count} calls)" if count > 1 else what for what, count in missing.items()]
-    return (*named, *["times"] * (not timed), *["the user's message"] * (not tasked))
+    return [*named, *["times"] * (not timed), *["the user's message"] * (not tasked)]
 
 
 def _absent(call: Call, described: set[str]) -> Iterator[str]:

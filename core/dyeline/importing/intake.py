@@ -16,9 +16,10 @@ from dyeline.model import ToolCall
 from dyeline.registry import registry
 from dyeline.span import Importer, Span
 from dyeline.store.records import loads
+from dyeline.store.rows import Document, encode
 from dyeline.store.store import Store, names_of, redacted
 from dyeline.trace import Trace
-from dyeline.values import plain
+from dyeline.values import documents, plain
 
 
 def take_in(
@@ -27,13 +28,13 @@ def take_in(
     importers = registry().named("dyeline_importers")
     if own:
         importers = {getattr(own, "__name__", "your importer"): partial(_plainly, own), **importers}
-    decode, encode = registry().hook.dyeline_json() or (loads, None)
+    decode, dumps = registry().hook.dyeline_json() or (loads, encode)
     collection = Collection(importers, decode)
     with _no_collector():
         for path in files_in(paths):
             collection.read(path)
         _check_ids(collection, store)
-        return store.add(_traces(collection, tags), encode)
+        return store.add(_runs(collection, tags), dumps)
 
 
 def _plainly(importer: Importer, record: Any) -> Iterable[Span] | None:
@@ -68,9 +69,9 @@ def _check_ids(collection: Collection, store: Store) -> None:
             )
 
 
-def _traces(collection: Collection, tags: tuple[str, ...]) -> Iterator[Trace]:
+def _runs(collection: Collection, tags: tuple[str, ...]) -> Iterator[Document]:
     for _, trace in collection.runs:
-        yield evolve(trace, tags=names_of((*trace.tags, *tags)))
+        yield documents.unstructure(evolve(trace, tags=names_of((*trace.tags, *tags))))
     for key in list(collection.groups):
         place, spans = collection.groups.pop(key)
         try:

@@ -11,7 +11,8 @@ from dyeline.running.address import same_agent
 from dyeline.running.environment import missing_plugin
 from dyeline.scope import in_worker
 from dyeline.store.files import document_of, read_run, readable, write_text
-from dyeline.store.store import REAL, Query, RunSummary, Store, StorePath, names_of, redacted
+from dyeline.store.rows import RunSummary
+from dyeline.store.store import REAL, Query, Store, StorePath, names_of, redacted
 from dyeline.trace import Trace
 
 RunRef = str | os.PathLike[str] | Trace

@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
 HIDDEN = "[redacted]"
@@ -68,21 +67,30 @@ def redact(value: Any, secrets: tuple[str, ...] | None = None) -> Any:
     return _redact(value, secrets) if _may_hold_secret(value, secrets) else value
 
 
+def redact_each(documents: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """A field that is as it came out of the document before, such as a run's tools, needs no search."""
+    secrets = environment_secrets()
+    safe: dict[str, Any] = {}
+    for document in documents:
+        fresh = [name for name, value in document.items() if value and value != safe.get(name)]
+        safe = document.copy()
+        safe.update(zip(fresh, redact([document[name] for name in fresh], secrets), strict=True))
+        yield safe
+
+
 def _may_hold_secret(value: Any, secrets: tuple[str, ...]) -> bool:
     """Most values hold none, and one search of all their text is much faster than one of each."""
-    pending: list[Iterable[Any]] = [(value,)]
-    texts: set[str] = set()
-    keys: set[str] = set()
-    for item in filter(None, chain.from_iterable(pending)):
+    pending, texts, tables = [value], [], []
+    for item in filter(None, pending):
         if type(item) is str:
-            texts.add(item)
+            texts.append(item)
         elif type(item) is dict:
-            keys.update(item)
-            pending.append(item.values())
+            tables.append(item)
+            pending += item.values()
         elif type(item) is list:
-            pending.append(item)
-    text = "\n".join(texts)
-    return _are_suspect(frozenset(keys), secrets) or _redact_text(text, secrets) != text
+            pending += item
+    text = "\n".join(set(texts))
+    return _are_suspect(frozenset().union(*tables), secrets) or _redact_text(text, secrets) != text
 
 
 @lru_cache(maxsize=256)

@@ -6,21 +6,19 @@ import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any, Final
 
 from attrs import frozen
-from cattrs import Converter
 
 from dyeline.errors import DyelineError
-from dyeline.model import Usage
 from dyeline.store.database import damaged, transaction
-from dyeline.store.packing import pack, unpack
-from dyeline.store.redaction import environment_secrets, redact
-from dyeline.topology import Tool
-from dyeline.trace import Origin, Status, Step, Trace
-from dyeline.values import converter, documents
+from dyeline.store.packing import unpack
+from dyeline.store.redaction import redact, redact_each
+from dyeline.store.rows import Document, RunSummary, encode, row, storable
+from dyeline.trace import Trace
+from dyeline.values import documents
 
 DEFAULT_PATH = ".dyeline/runs.db"
 IMPORTED: Final = "import"
@@ -30,32 +28,11 @@ REAL = ("run", "record", IMPORTED)
 
 StorePath = str | os.PathLike[str] | None
 
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
-_terse = converter(Step, Tool)
 _BATCH = 64
-"""Runs that `add` takes through each stage together, which keeps the processor's caches warm."""
 _TAGS = "(SELECT json_group_array(tag) FROM tags WHERE run = runs.id)"
 _STATUS = f"""CASE WHEN json_extract(summary, '$.status') = '{PENDING}'
     AND julianday(json_extract(summary, '$.deadline')) <= julianday('now')
     THEN 'failed' ELSE json_extract(summary, '$.status') END"""
-
-
-@frozen
-class RunSummary:
-    id: str
-    target: str
-    origin: Origin
-    status: Status
-    task: str
-    started: str
-    seconds: float
-    steps: int
-    usage: Usage
-    commit: str
-    diverged: bool
-    tags: tuple[str, ...] = ()
-    external_id: str = ""
-    deadline: str = ""
 
 
 @frozen
@@ -78,23 +55,16 @@ def names_of(given: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted({given} if isinstance(given, str) else set(given)))
 
 
-def redacted[T](
-    value: T, secrets: tuple[str, ...] | None = None, form: Converter = documents
-) -> tuple[T, dict[str, Any]]:
+def redacted[T](value: T) -> tuple[T, Document]:
     """One of dyeline's values with its credentials hidden, and its JSON document."""
-    document = form.unstructure(value)
-    hidden = redact(document, secrets)
+    document = documents.unstructure(value)
+    hidden = redact(document)
     return value if hidden is document else documents.structure(hidden, type(value)), hidden
 
 
 @lru_cache(maxsize=16)
 def _placed(path: str, folder: str) -> Path:
     return Path(folder, path)
-
-
-def _text(value: str) -> str:
-    """SQLite takes no lone surrogate, which a command line can hold."""
-    return value.encode(errors="backslashreplace").decode()
 
 
 class Store:
@@ -111,40 +81,30 @@ class Store:
     def save(self, traces: Iterable[Trace]) -> list[Trace]:
         """Store the traces, redacted, all or none, and return them as stored."""
         stored = [redacted(trace) for trace in traces]
-        rows = [_row(*one) for one in stored]
         with transaction(self.path) as database:
-            database.executemany("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", rows)
-            for trace, _ in stored:
-                _tag(database, trace)
+            _insert(database, "INSERT", [document for _, document in stored], encode)
         return [trace for trace, _ in stored]
 
-    def add(self, traces: Iterable[Trace], encode: Callable[[Any], str] | None = None) -> list[str]:
+    def add(self, runs: Iterable[Document], encode: Callable[[Any], str] = encode) -> list[str]:
         """Like `save`, a few at a time, for any number. A run that is there already only gets the tags."""
         ids: dict[str, None] = {}
         with transaction(self.path) as database:
-            secrets = environment_secrets()
-            given = iter(traces)
-            while stored := [redacted(one, secrets, _terse) for one in list(islice(given, _BATCH))]:
-                rows = [_row(*one, encode or _encode) for one in stored]
-                database.executemany(
-                    "INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", rows
-                )
-                for trace, _ in stored:
-                    _tag(database, trace)
-                    ids[trace.id] = None
+            for some in batched(redact_each(runs), _BATCH, strict=False):
+                _insert(database, "INSERT OR IGNORE", some, encode)
+                ids.update((run["id"], None) for run in some)
         return list(ids)
 
     def replace(self, traces: Iterable[Trace]) -> None:
         """Give stored runs new content. They keep their tags."""
         query = "UPDATE runs SET origin = ?, target = ?, summary = ?, trace = ? WHERE id = ?"
-        rows = [_row(*redacted(trace)) for trace in traces]
+        rows = [row(redacted(trace)[1]) for trace in traces]
         with transaction(self.path) as database:
             database.executemany(query, [(*content, run) for run, *content in rows])
 
     def save_report[T](self, kind: str, report: T) -> T:
         report, document = redacted(report)
         with transaction(self.path) as database:
-            database.execute("INSERT INTO reports VALUES (NULL, ?, ?)", (kind, _encode(document)))
+            database.execute("INSERT INTO reports VALUES (NULL, ?, ?)", (kind, encode(document)))
         return report
 
     def latest_report[T](self, kind: str, cls: type[T]) -> T | None:
@@ -160,7 +120,7 @@ class Store:
 
     def replace_report(self, number: int, report: object) -> None:
         with transaction(self.path) as database:
-            text = _encode(redacted(report)[1])
+            text = encode(redacted(report)[1])
             database.execute("UPDATE reports SET report = ? WHERE number = ?", (text, number))
 
     def targets(self) -> list[str]:
@@ -170,17 +130,17 @@ class Store:
         """The newest first."""
         origins = query.origins or (() if query.trials else (*REAL, "replay"))
         tests: list[tuple[str, object]] = [
-            ("origin IN (SELECT value FROM json_each(?))", origins and _encode(origins)),
+            ("origin IN (SELECT value FROM json_each(?))", origins and encode(origins)),
             (
                 "target IN (SELECT value FROM json_each(?))",
-                query.targets and _encode(query.targets),
+                query.targets and encode(query.targets),
             ),
             (f"{_STATUS} = ?", query.status),
             (
                 "instr(json_extract(summary, '$.commit'), ?) = 1",
-                query.commit and _text(query.commit),
+                query.commit and storable(query.commit),
             ),
-            *(("id IN (SELECT run FROM tags WHERE tag = ?)", _text(tag)) for tag in query.tags),
+            *(("id IN (SELECT run FROM tags WHERE tag = ?)", storable(tag)) for tag in query.tags),
         ]
         tests = [(test, value) for test, value in tests if value]
         where = " AND ".join(test for test, _ in tests) or "1"
@@ -194,7 +154,9 @@ class Store:
         else:
             query = "SELECT id FROM runs WHERE id >= ? AND id < ? ORDER BY id LIMIT 5"
             ids = [
-                one for (one,) in self._rows(query, _text(run), _text(run) + "\U0010ffff") if run
+                one
+                for (one,) in self._rows(query, storable(run), storable(run) + "\U0010ffff")
+                if run
             ]
         if not ids:
             raise DyelineError(
@@ -222,7 +184,7 @@ class Store:
         )
         with transaction(self.path) as database:
             database.executemany(
-                drop if remove else add, [(_text(redact(t)), run_id) for t in tags]
+                drop if remove else add, [(storable(redact(t)), run_id) for t in tags]
             )
 
     def delete(self, ids: Iterable[str]) -> None:
@@ -249,40 +211,13 @@ class Store:
         return found
 
 
-def _summary(trace: Trace) -> RunSummary:
-    task = str(trace.input[0].get("text", "")) if trace.input else ""
-    return RunSummary(
-        trace.id,
-        trace.target,
-        trace.origin,
-        trace.status,
-        task[:200],
-        trace.started,
-        trace.seconds,
-        len(trace.steps),
-        trace.usage,
-        trace.commit,
-        trace.diverged,
-        external_id=trace.external_id,
-        deadline=trace.deadline,
-    )
-
-
-def _row(
-    trace: Trace, document: dict[str, Any], encode: Callable[[Any], str] = _encode
-) -> tuple[str, ...]:
-    return (
-        trace.id,
-        trace.origin,
-        _text(trace.target),
-        encode(documents.unstructure(_summary(trace))),
-        encode(document | {"messages": pack(document["messages"]), "tags": []}),
-    )
-
-
-def _tag(database: sqlite3.Connection, trace: Trace) -> None:
-    for tag in trace.tags:
-        database.execute("INSERT OR IGNORE INTO tags VALUES (?, ?)", (_text(tag), trace.id))
+def _insert(
+    database: sqlite3.Connection, verb: str, runs: Sequence[Document], encode: Callable[[Any], str]
+) -> None:
+    rows = [row(run, encode) for run in runs]
+    database.executemany(f"{verb} INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+    if tags := [(storable(tag), run["id"]) for run in runs for tag in run["tags"]]:
+        database.executemany("INSERT OR IGNORE INTO tags VALUES (?, ?)", tags)
 
 
 def _overdue(document: dict[str, Any]) -> dict[str, Any]:

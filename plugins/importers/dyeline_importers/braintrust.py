@@ -5,7 +5,8 @@ from typing import Any
 from dyeline import Span
 from dyeline_importers.calls import fill, fill_model_call, kind_of, tool_name
 from dyeline_importers.codec import decoded
-from dyeline_importers.fields import first, moment, table, usage_in
+from dyeline_importers.fields import first, table, usage_in
+from dyeline_importers.times import moment
 
 
 def read(row: Any) -> list[Span] | None:

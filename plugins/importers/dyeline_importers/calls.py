@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from dyeline import Span, Tool
-from dyeline_importers.codec import decoded
+from dyeline_importers.codec import decoded, decoded_prompt
 from dyeline_importers.fields import first, remembering, table, usage_in
 from dyeline_importers.messages import arguments, messages_in, reply_in
 
@@ -40,7 +40,7 @@ def fill(span: Span, given: Any, result: Any, tools: Any = None) -> None:
 
 
 def fill_model_call(span: Span, request: Any, response: Any, tools: Any = None) -> None:
-    request, response = decoded(request), decoded(response)
+    request, response = decoded_prompt(request), decoded(response)
     if not tools and type(request) is dict:
         tools = first(request, ("tools", "functions")) or table(request.get("config")).get("tools")
     span.messages, span.reply = tuple(messages_in(request)), reply_in(response)

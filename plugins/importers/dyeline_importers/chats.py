@@ -4,8 +4,9 @@ from typing import Any
 
 from dyeline import Message, Span
 from dyeline_importers.calls import fill_model_call
-from dyeline_importers.fields import first, moment, table
+from dyeline_importers.fields import first, table
 from dyeline_importers.messages import CALLS, RESULTS, ROLES, THOUGHTS, messages_in
+from dyeline_importers.times import moment
 
 _ITEMS = {*CALLS, *RESULTS, *THOUGHTS}
 _CONTENT = {"content", "parts", "tool_calls", "function_call"}

@@ -28,6 +28,21 @@ def decoded(value: Any) -> Any:
     return value
 
 
+def decoded_prompt(value: Any) -> Any:
+    """Like `decoded`. A list of messages mostly goes on from the one before, so only the rest is read."""
+    if type(value) is not str:
+        return value
+    start, known = _latest[0]
+    rest = decoded(f"[{value[len(start) :]}") if known and value.startswith(start) else None
+    found = known + rest if rest and type(rest) is list else decoded(value)
+    if type(found) is list and value[-1] == "]":
+        _latest[0] = f"{value[:-1]},", found
+    return found
+
+
+_latest: list[tuple[str, list[Any]]] = [("", [])]
+
+
 def _parsed(text: str) -> Any:
     try:
         return decode(text)

@@ -1,18 +1,11 @@
-"""The ways in which exports spell a value, a time and a count."""
+"""The ways in which exports spell a value and a count."""
 
-from bisect import bisect
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from datetime import datetime
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from dyeline import Usage
 from dyeline_importers.codec import decoded
 
-_EPOCH = datetime(1970, 1, 1)
-_UNITS = 1, 10**3, 10**6, 10**9
-_LIMITS = [10**10 * unit for unit in _UNITS]  # the year 2286
 _COUNTS = {
     "input_tokens": "output_tokens",
     "prompt_tokens": "completion_tokens",
@@ -48,34 +41,6 @@ def table(value: Any) -> dict[str, Any]:
     if type(value) is str:
         value = decoded(value)
     return value if type(value) is dict else {}
-
-
-def moment(value: Any) -> float | None:
-    """Seconds since 1970. A number's unit is told by its size, and a time with no zone is in UTC."""
-    if not value:
-        return None
-    if type(value) is list:  # JavaScript's [seconds, nanoseconds]
-        value = value[0] + value[1] / 1e9
-    try:
-        if type(value) is str and ":" in value:
-            return _seconds(datetime.fromisoformat(value))
-        number = int(value) if type(value) is str and value.isdigit() else float(value)
-    except ValueError:
-        return _loosely_written(value)
-    return number / _UNITS[bisect(_LIMITS, number)] if 0 < number < _LIMITS[-1] else None
-
-
-def _seconds(time: datetime) -> float | None:
-    seconds = time.timestamp() if time.tzinfo else (time - _EPOCH).total_seconds()
-    return seconds if 0 < seconds < _LIMITS[0] else None  # the year 1 or 1970 stands for no time
-
-
-def _loosely_written(text: str) -> float | None:
-    text = text.strip().upper().removesuffix(" UTC").replace("/", "-")
-    for parse in (datetime.fromisoformat, parsedate_to_datetime):
-        with suppress(ValueError):
-            return _seconds(parse(text))
-    return None
 
 
 def counted(sent: Any, received: Any) -> Usage | None:

@@ -5,7 +5,8 @@ from typing import Any
 from dyeline import Span
 from dyeline_importers.calls import TOOL_NAME, fill, kind_of, task_in, tool_name
 from dyeline_importers.codec import decoded
-from dyeline_importers.fields import first, moment, table, usage_in
+from dyeline_importers.fields import first, table, usage_in
+from dyeline_importers.times import moment
 
 
 def read(record: Any) -> list[Span] | None:

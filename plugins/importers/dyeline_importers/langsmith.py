@@ -4,7 +4,8 @@ from typing import Any
 
 from dyeline import Span
 from dyeline_importers.calls import fill, fill_model_call, kind_of
-from dyeline_importers.fields import moment, table, usage_in
+from dyeline_importers.fields import table, usage_in
+from dyeline_importers.times import moment
 
 
 def read(record: Any) -> list[Span] | None:

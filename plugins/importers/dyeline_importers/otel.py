@@ -6,7 +6,8 @@ from typing import Any
 from dyeline import Span
 from dyeline_importers.calls import kind_of
 from dyeline_importers.conventions import fill_event, fill_from
-from dyeline_importers.fields import first, moment, table
+from dyeline_importers.fields import first, table
+from dyeline_importers.times import moment
 
 _ERRORS = {2, "2", "ERROR", "STATUS_CODE_ERROR", "Error", "error", "StatusCode.ERROR"}
 _SPAN_SCOPES = "scopeSpans", "scope_spans", "instrumentationLibrarySpans"

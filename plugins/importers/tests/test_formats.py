@@ -298,6 +298,75 @@ def test_the_way_that_a_file_was_saved_changes_nothing(text, encoding):
     assert imported(text, encoding) == expected
 
 
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "1 Mar 2026 10:00:0#.000000",
+        "March 1, 2026, 10:00:0#\u202fAM",
+        "Sat, 28 Feb 2026 11:00:0# PM -1100",
+        "Sun, 01 Mar 2026 05:00:0# EST",
+        "Sun Mar 01 2026 11:00:0# GMT+0100 (Central European Standard Time)",
+        "2026-03-01 11:00:0# +0100 CET",
+        "2026-03-01T11:00:0#+01:00[Europe/Paris]",
+        "2026-03-01 12:00:0# UTC+2",
+        "2026/03/01 10:00:0# UTC",
+        "2026-03-01t10:00:0#z",
+        "20260301T10000#Z",
+        "01.03.2026 10:00:0#",
+        "28/02/2026 23:00:0# -11:00",
+    ],
+)
+def test_a_time_is_the_same_however_it_is_spelled(spelling):
+    (trace,) = imported(lines(langfuse(when=lambda n: spelling.replace("#", str(n)))))
+    assert trace.started == "2026-03-01T10:00:01.000+00:00"
+    assert [step.started for step in trace.steps] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "cause"),
+    [
+        ("01/03/2026 10:00", "the day or the month first"),
+        ("1 Mar 2026 10:00 IST", "does not tell its offset"),
+        ("2026-03-32T10:00:00Z", "no known form"),
+        ("1 " * 100_000, "too long"),
+    ],
+    ids=range(4),
+)
+def test_a_time_that_is_unclear_is_refused(spelling, cause):
+    with pytest.raises(dyeline.DyelineError, match=f"line 1.*{spelling[:9]}.*{cause}"):
+        imported(lines(langfuse(when=lambda _: spelling)))
+
+
+@pytest.mark.parametrize("blank", ["NaT", "None", "0001-01-01T00:00:00Z", "10:00:01"])
+def test_a_time_with_no_date_counts_as_lacking(blank):
+    assert "times" in imported(lines(langfuse(when=lambda _: blank)))[0].lacks
+
+
+def test_a_prompt_that_starts_like_the_one_before_is_read_as_it_is():
+    ask, more = json.dumps(CHAT[0]), json.dumps({"role": "user", "content": "And back?"})
+    prompts = {
+        f"[{ask}]": [ASK],
+        f"[{ask}, {more}]": [ASK, "And back?"],
+        f"[{ask}, {more},]": [f"[{ask}, {more},]"],
+        f"[{ask}, {more}, {ask}": [f"[{ask}, {more}, {ask}"],
+        f"[{ask}, {more},{more}] ": [ASK, "And back?", "And back?"],
+        f"[{ask}, {more},{more}],{ask}]": [f"[{ask}, {more},{more}],{ask}]"],
+        f"[{more}]": ["And back?"],
+    }
+    rows = [langfuse()[0] | {"id": f"o{n}", "input": one} for n, one in enumerate(prompts)]
+    (trace,) = imported(lines(rows))
+    assert [[one.text for one in trace.prompt(step)] for step in trace.steps] == [*prompts.values()]
+
+
+def test_a_credential_that_every_run_repeats_is_hidden_in_each():
+    tools = [{"name": "fetch", "description": "Send sk-" + "A1" * 16}]
+    logs = [
+        {"messages": [{"role": "user", "content": f"{n}"}, CHAT[3]], "tools": tools}
+        for n in range(3)
+    ]
+    assert [one.tools[0].description for one in imported(lines(logs))] == ["Send [redacted]"] * 3
+
+
 def test_a_run_may_be_spread_over_a_folder_and_importing_twice_adds_nothing():
     for number, one in enumerate(langfuse()):
         write(f"out/{number}/part.jsonl", lines([one]))

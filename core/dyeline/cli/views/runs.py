@@ -6,7 +6,7 @@ from rich.console import Console
 
 from dyeline.cli.terminal import line
 from dyeline.cli.views.trace import STYLES
-from dyeline.store.store import RunSummary
+from dyeline.store.rows import RunSummary
 
 
 def render(console: Console, listed: dict[str, list[RunSummary]]) -> None:
