@@ -67,9 +67,10 @@ def redact(value: Any, secrets: tuple[str, ...] | None = None) -> Any:
     return _redact(value, secrets) if _may_hold_secret(value, secrets) else value
 
 
-def redact_each(documents: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def redact_each(
+    documents: Iterable[dict[str, Any]], secrets: tuple[str, ...]
+) -> Iterator[dict[str, Any]]:
     """A field that is as it came out of the document before, such as a run's tools, needs no search."""
-    secrets = environment_secrets()
     safe: dict[str, Any] = {}
     for document in documents:
         fresh = [name for name, value in document.items() if value and value != safe.get(name)]

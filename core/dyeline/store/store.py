@@ -15,7 +15,7 @@ from attrs import frozen
 from dyeline.errors import DyelineError
 from dyeline.store.database import damaged, transaction
 from dyeline.store.packing import unpack
-from dyeline.store.redaction import redact, redact_each
+from dyeline.store.redaction import environment_secrets, redact, redact_each
 from dyeline.store.rows import Document, RunSummary, encode, row, storable
 from dyeline.trace import Trace
 from dyeline.values import documents
@@ -28,7 +28,8 @@ REAL = ("run", "record", IMPORTED)
 
 StorePath = str | os.PathLike[str] | None
 
-_BATCH = 64
+_BATCH = 16
+"""Runs that `add` takes through each stage together, which keeps the processor's caches warm."""
 _TAGS = "(SELECT json_group_array(tag) FROM tags WHERE run = runs.id)"
 _STATUS = f"""CASE WHEN json_extract(summary, '$.status') = '{PENDING}'
     AND julianday(json_extract(summary, '$.deadline')) <= julianday('now')
@@ -89,7 +90,9 @@ class Store:
         """Like `save`, a few at a time, for any number. A run that is there already only gets the tags."""
         ids: dict[str, None] = {}
         with transaction(self.path) as database:
-            for some in batched(redact_each(runs), _BATCH, strict=False):
+            secrets = environment_secrets()
+            for given in batched(runs, _BATCH, strict=False):
+                some = [*redact_each(given, secrets)]
                 _insert(database, "INSERT OR IGNORE", some, encode)
                 ids.update((run["id"], None) for run in some)
         return list(ids)
