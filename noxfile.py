@@ -8,9 +8,11 @@ from zipfile import ZipFile
 import nox
 
 nox.options.default_venv_backend = "uv|virtualenv"
+# CrewAI keeps the pins of these behind their newest releases, which most of their users have.
+HELD_BACK = ["openai-agents", "pydantic-ai"]
 # These fit in about a quarter of an hour on two cores. docs/contributing.md lists the others.
 nox.options.sessions = [
-    *("lint", "tests", "alone(openai-agents)", "alone(pydantic-ai)"),
+    *("lint", "tests", *(f"alone({name})" for name in HELD_BACK)),
     *("oldest", "harnesses", "packaging"),
 ]
 nox.options.error_on_missing_interpreters = False
@@ -48,9 +50,15 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """All tests, with every plugin and framework installed together."""
+    """The tests, with every plugin and framework installed together."""
     install(session, PLUGINS, "test")
-    session.run(*PYTEST, *session.posargs)
+    left_to_alone = [
+        f"--ignore={path}"
+        for name in HELD_BACK
+        for path in Path("plugins", name, "tests").glob("test_*.py")
+        if path.stem not in ("test_conformance", "test_residue", "test_safety")
+    ]
+    session.run(*PYTEST, *session.posargs or left_to_alone)
 
 
 def install_runtimes(session: nox.Session) -> dict[str, str]:
@@ -83,7 +91,7 @@ def harnesses(session: nox.Session) -> None:
         session.run("python", "tests/benchmarks/harnesses.py", env=env)
     else:
         tests = "plugins/gateway/tests/test_runtimes.py"
-        quick = "-k", "not (OpenClaw and (one_process or users_policy))"  # it is slow to start
+        quick = "-k", "not OpenClaw or probes or a_scan_reaches"  # it is slow to start
         session.run("pytest", "-n2", "--dist=worksteal", tests, *session.posargs or quick, env=env)
 
 

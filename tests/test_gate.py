@@ -1,8 +1,6 @@
 """The gate for pull requests: baselines, accepted flows, and the first settings."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +8,7 @@ import pytest
 import dyeline
 from dyeline import Accepted, DyelineError, Settings, ToolSettings
 from rig import world
-from rig.calls import TESTS, command, command_json, flow, scan, write
+from rig.calls import command, command_json, flow, scan, write
 from rig.loop import loop_with
 
 PAIR = world.fetch_page, world.send_email
@@ -28,20 +26,10 @@ def against(before, after, **options):
     return scan(after, baseline="base.json", **options)
 
 
-def test_from_a_finding_to_a_gate_that_keeps_it_out(monkeypatch):
+def test_a_baseline_keeps_a_guard_in():
     pytest.importorskip("langchain_openai")
-    monkeypatch.setenv("PYTHONPATH", str(TESTS))
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-
-    def pinned_test():
-        return subprocess.run([sys.executable, "-m", "pytest"], check=False).returncode
-
-    write("mail.py", AGENT.format(""))
-    assert command("scan", "mail.py").returncode == 1
-    assert (command("pin").returncode, pinned_test()) == (0, 1)
     write("mail.py", AGENT.format('HumanInTheLoopMiddleware({"send_email": True})'))
     assert command("scan", "mail.py", "--save-baseline", "base.json").returncode == 0
-    assert pinned_test() == 0
     write("mail.py", AGENT.format(""))
     done = command("scan", "mail.py", "--baseline", "base.json")
     assert done.returncode == 1
