@@ -251,3 +251,60 @@ def test_a_module_that_imports_another_awaited_one_is_read_once_it_is_whole():
     """
     _, run = command_json("run", write("agent.py", agent), "When?")
     assert [step["name"] for step in run["steps"]] == ["save_note"]
+
+
+BY_NAME = {
+    "a constant": "importlib.import_module('desk').save_note",
+    "bound early": "load('office.desk').save_note",
+    "a prefix": "importlib.import_module(f'office.{NAME}').save_note",
+    "computed": "load(NAME).save_note",
+    "computed, in a package": "load('.'.join(['office', NAME])).save_note",
+    "relative": "load('.desk', 'office').save_note",
+    "the builtin": "__import__('desk').save_note",
+}
+LOADER = "import importlib\nfrom importlib import import_module as load\nNAME = 'desk'\n"
+
+
+@pytest.mark.parametrize("call", BY_NAME.values(), ids=BY_NAME)
+def test_a_sink_whose_module_is_imported_by_name_is_held_and_found(call):
+    agent = f"def agent(task):\n    {call}(fetch_page('https://ferry.example'))\n"
+    assert scan_of(LOADER + agent)[1]["fetch_page", "save_note"] == "reached"
+
+
+def test_a_module_imported_by_name_may_be_loaded_already_and_a_library_adds_nothing():
+    head = f"{LOADER}import desk as _\ndef agent(task):\n"
+    call = "    load({}).save_note(fetch_page('https://ferry.example'))\n"
+    assert scan_of(head + call.format("NAME"))[1]["fetch_page", "save_note"] == "reached"
+    assert ("fetch_page", "save_note") not in scan_of(head + call.format("'json'"))[1]
+
+
+def test_two_nodes_at_one_place_may_wait_for_the_same_module():
+    write("desk.py", DESK)
+    agent = """
+        import dyeline
+        from rig import world
+
+        fetch_page = dyeline.tool(world.fetch_page)
+
+        def first(text):
+            from desk import save_note
+            save_note(fetch_page(text))
+
+        def second():
+            import desk
+
+        class Steps:
+            capabilities = {}
+
+            def describe(self):
+                nodes = dyeline.Node("main", body=first), dyeline.Node("main", body=second)
+                return dyeline.Topology(nodes, entry=("main",))
+
+            async def run(self, task, seam):
+                return dyeline.Outcome(first("https://ferry.example"))
+
+        adapter = Steps()
+    """
+    _, report = command_json("scan", write("agent.py", agent))
+    assert not Path("note.txt").exists()
+    assert statuses(report)["fetch_page", "save_note"] == "reached"

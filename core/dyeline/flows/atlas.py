@@ -46,8 +46,8 @@ class Atlas:
         """The nodes that have asked a model."""
         self.plain: dict[str, Tool] = {}
         """The functions that count as tools, though neither a framework nor the user marks them."""
-        self.importers: dict[str, dict[str, tuple[Node, str]]] = defaultdict(dict)
-        """For each module that is not imported yet, the places whose code imports it."""
+        self.importers: dict[str, dict[object, tuple[Node, str, str]]] = defaultdict(dict)
+        """For each module that is not imported yet, the nodes whose code imports it, and where they are."""
         self.aliases = Aliases()
         self._recorded = recorded
         self._declared = declared or {}
@@ -207,11 +207,11 @@ class Atlas:
             awaited |= finds.not_imported()
         # To import a module runs it, so that is left to the node, which is then read again.
         for module in awaited:
-            self.importers[module][place] = node, space
+            self.importers[module][place, id(node)] = node, place, space
             when_imported(module, _show_to_run)
 
     def _read_importers(self, module: str) -> None:
-        for place, (node, space) in self.importers.pop(module, {}).items():
+        for node, place, space in self.importers.pop(module, {}).values():
             self._read(node, place, space)
 
     def _note_code(self, finds: Finds, place: str, first: int) -> None:

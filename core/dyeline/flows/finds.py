@@ -18,7 +18,7 @@ from dyeline.flows.traits import (
 from dyeline.registry import registry
 from dyeline.schemas.examples import carries_text
 from dyeline.schemas.hints import function_tool, result_schema
-from dyeline.source.deferred import imported_by
+from dyeline.source.imports import imported_by
 from dyeline.source.ownership import is_users, is_users_code
 from dyeline.source.references import names_in, references
 from dyeline.source.syntax import cues, keywords, shared_writes

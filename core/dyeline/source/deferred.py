@@ -1,18 +1,13 @@
-"""Reads what Python puts off until it is used: imports and annotations."""
+"""Reads what Python puts off until it is used: lazy imports and annotations."""
 
-import dis
 import inspect
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
-from importlib.util import resolve_name
-from types import CodeType, FunctionType
 from typing import Any
 
 _LAZY = getattr(types, "LazyImportType", None)
-_IMPORT = dis.opmap["IMPORT_NAME"]
 
 
 def global_in(scope: dict[str, Any], name: str) -> Any:
@@ -26,27 +21,6 @@ def global_in(scope: dict[str, Any], name: str) -> Any:
             with suppress(Exception):
                 __import__(module)
     return scope.get(name)
-
-
-def imported_by(function: FunctionType) -> tuple[str, ...]:
-    """The modules that the function and its inner ones may import when they run."""
-    return _imports_in(function.__code__, function.__globals__.get("__package__"))
-
-
-@lru_cache(maxsize=4096)
-def _imports_in(code: CodeType, package: str | None) -> tuple[str, ...]:
-    inner = (_imports_in(one, package) for one in code.co_consts if isinstance(one, CodeType))
-    own = _imports(code, package) if _IMPORT in code.co_code[::2] else ()
-    return (*own, *(name for names in inner for name in names))
-
-
-def _imports(code: CodeType, package: str | None) -> Iterator[str]:
-    steps = [step for step in dis.get_instructions(code) if step.opcode != dis.EXTENDED_ARG]
-    for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
-        if step.opcode == _IMPORT:
-            with suppress(ImportError):  # a relative import outside a package
-                module = resolve_name("." * level.argval + step.argval, package)
-                yield from (module, *(f"{module}.{name}" for name in members.argval or ()))
 
 
 if sys.version_info >= (3, 14):

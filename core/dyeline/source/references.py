@@ -10,7 +10,8 @@ from itertools import islice
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from dyeline.source.deferred import global_in, imported_by
+from dyeline.source.deferred import global_in
+from dyeline.source.imports import imported_by
 from dyeline.source.ownership import is_users, is_users_code
 from dyeline.values import COLLECTIONS, MAPPINGS
 
