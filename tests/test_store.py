@@ -92,6 +92,18 @@ def test_a_store_that_fails_does_not_break_a_recording():
     assert trace.steps[0].result == "kept"
 
 
+def test_a_run_that_finds_the_store_busy_is_kept_for_an_import():
+    recorded(1)
+    with database.transaction(STORE.absolute()) as ours:
+        ours.execute("PRAGMA busy_timeout = 0")
+    with closing(sqlite3.connect(STORE)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.warns(RuntimeWarning, match="locked.*`dyeline import` takes"):
+            trace = recorded(f"ghp_{SECRET}")
+    assert SECRET not in (file := STORE.with_name(f"{trace.id}.json")).read_text()
+    assert [dyeline.show_sync(run) for run in dyeline.import_runs_sync(file)] == [trace]
+
+
 def test_a_store_that_is_deleted_is_made_anew():
     recorded(1)
     for path in STORE.parent.glob("runs.db*"):

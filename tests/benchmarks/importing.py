@@ -136,7 +136,7 @@ if __name__ == "__main__":
                 for number, call in enumerate(calls(run)):
                     print(json.dumps(shape(run, number, *call)), file=file)
         rounds = []
-        for number in range(5):
+        for number in range(max(7, 20_000 // runs)):  # a short turn is the more easily disturbed
             store = Path(folder, f"{number}.db")
             _, bare = timed(partial(loads, path))
             ids, importing = timed(partial(import_runs, path, store=store))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import Any
 from urllib.parse import unquote_plus
 
@@ -59,10 +60,12 @@ def marks_of(text: str) -> Marks:
         urls = [url.rstrip(".,;:!?/").removeprefix("www.") for url in _URL.findall(text)]
         marks |= dict.fromkeys(filter(None, urls), "URL")
         text = "\n".join([text, *(unquote_plus(url) for url in urls if "%" in url or "+" in url)])
-    for found in _TOKEN.findall(text):
+    # Most words are letters alone, and splitting them off is many times faster than the pattern.
+    others = " ".join(filterfalse(str.isalpha, text.split()))
+    for found in _TOKEN.findall(others):
         if not found.isalpha():
             marks |= _token_marks(found.strip(".+-/").removeprefix("www.")[:300])
-    for number in _GROUPED.findall(text) if _DIGIT.search(text) else ():
+    for number in _GROUPED.findall(text) if _DIGIT.search(others) else ():
         if not _COMMONPLACE.match(number):
             marks[number.replace(" ", "").replace("-", "")] = "identifier"
     words = _WORD.findall(text)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 from uuid import uuid4
@@ -21,6 +21,7 @@ from dyeline.running.settings import Settings, SettingsSource, load_settings
 from dyeline.running.target import Target, load_target
 from dyeline.scope import SCOPE, Scope, current_seam, setting
 from dyeline.seam import Seam
+from dyeline.store.files import write_run
 from dyeline.store.store import Store, StorePath, names_of, redacted
 from dyeline.trace import Step, Trace
 
@@ -227,5 +228,9 @@ def _keep(trace: Trace, store: Store) -> Trace:
     try:
         return store.save([trace])[0]
     except DyelineError as error:
-        warnings.warn(f"The run {trace.id} was not stored. {error}", RuntimeWarning, stacklevel=4)
+        said = f"The run {trace.id} was not stored. {error}"
+        with suppress(DyelineError):
+            write_run(trace, file := store.path.with_name(f"{trace.id}.json"))
+            said += f" The run is in {file}, which `dyeline import` takes."
+        warnings.warn(said, RuntimeWarning, stacklevel=4)
         return redacted(trace)[0]
