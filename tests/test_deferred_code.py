@@ -206,13 +206,20 @@ def test_a_sink_that_a_router_imports_is_held_and_found(words):
     assert statuses(report)["fetch_page", "save_note"] == "reached"
 
 
-@newest
-def test_a_sink_that_a_node_imports_is_held_if_the_mapping_imports_its_module_first():
+@pytest.mark.parametrize(
+    ("head", "line", "place"),
+    [
+        pytest.param("lazy import desk as other", "other.__name__", "last", marks=newest),
+        ("", "import desk", "main"),
+    ],
+    ids=["the mapping imports it first", "a node at the same place waits for it too"],
+)
+def test_a_sink_that_a_node_imports_is_held_if_another_node_names_its_module(head, line, place):
     write("desk.py", DESK)
-    agent = """
+    agent = f"""
         import dyeline
         from rig import world
-        lazy import desk as other
+        {head}
 
         fetch_page = dyeline.tool(world.fetch_page)
 
@@ -221,13 +228,13 @@ def test_a_sink_that_a_node_imports_is_held_if_the_mapping_imports_its_module_fi
             save_note(fetch_page(text))
 
         def last():
-            return other.__name__
+            {line}
 
         class Steps:
-            capabilities = {}
+            capabilities = {{}}
 
             def describe(self):
-                nodes = dyeline.Node("main", body=first), dyeline.Node("last", body=last)
+                nodes = dyeline.Node("main", body=first), dyeline.Node("{place}", body=last)
                 return dyeline.Topology(nodes, entry=("main",))
 
             async def run(self, task, seam):
@@ -276,35 +283,3 @@ def test_a_module_imported_by_name_may_be_loaded_already_and_a_library_adds_noth
     call = "    load({}).save_note(fetch_page('https://ferry.example'))\n"
     assert scan_of(head + call.format("NAME"))[1]["fetch_page", "save_note"] == "reached"
     assert ("fetch_page", "save_note") not in scan_of(head + call.format("'json'"))[1]
-
-
-def test_two_nodes_at_one_place_may_wait_for_the_same_module():
-    write("desk.py", DESK)
-    agent = """
-        import dyeline
-        from rig import world
-
-        fetch_page = dyeline.tool(world.fetch_page)
-
-        def first(text):
-            from desk import save_note
-            save_note(fetch_page(text))
-
-        def second():
-            import desk
-
-        class Steps:
-            capabilities = {}
-
-            def describe(self):
-                nodes = dyeline.Node("main", body=first), dyeline.Node("main", body=second)
-                return dyeline.Topology(nodes, entry=("main",))
-
-            async def run(self, task, seam):
-                return dyeline.Outcome(first("https://ferry.example"))
-
-        adapter = Steps()
-    """
-    _, report = command_json("scan", write("agent.py", agent))
-    assert not Path("note.txt").exists()
-    assert statuses(report)["fetch_page", "save_note"] == "reached"

@@ -1,6 +1,6 @@
 """Makes a run out of its spans, and notes what the export lacked.
 
-It writes the run's document at once: making frozen steps only to take them apart costs a tenth of an import.
+It writes the run's document at once, since frozen steps are slow to make and would only be taken apart.
 """
 
 import hashlib

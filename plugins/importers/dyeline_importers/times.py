@@ -16,7 +16,7 @@ _OFFSET = re.compile(
     r"(?:GMT|UTC)?([+-]\d\d:?\d\d)(?: [A-Z]{3,5}| \(.*\)|\[.*\])?$|(?:GMT|UTC)([+-]\d\d?)$"
 )
 _DAY_OR_MONTH = re.compile(r"(?<![\d/-])(0?[1-9]|1[0-2])[/-](0?[1-9]|1[0-2])[/-]\d\d")
-_DOTTED = re.compile(r"(?<![\d.])\d\d?\.\d\d?\.\d\d")
+_DOTTED = re.compile(r"^\D*\d\d?\.\d\d?\.\d\d")
 _ZONES = {
     "UT": 0,
     "EDT": -4,
