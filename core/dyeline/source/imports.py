@@ -3,7 +3,7 @@
 import dis
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
@@ -23,7 +23,7 @@ _START = re.compile(r"\w[\w.]*")
 def imported_by(function: FunctionType) -> Iterator[str]:
     """Its inner functions count too."""
     scope = function.__globals__
-    for code in _codes(function.__code__):
+    for code in codes_in(function.__code__):
         yield from _in_statements(code, scope.get("__package__"))
         for name in code.co_names:
             if name in _LOADERS or scope.get(name) is import_module:
@@ -31,11 +31,12 @@ def imported_by(function: FunctionType) -> Iterator[str]:
                     yield from _users_modules(start)
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """The code and its inner functions'."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _codes(constant)
+            yield from codes_in(constant)
 
 
 def _threes(code: CodeType) -> Iterator[tuple[dis.Instruction, ...]]:
@@ -68,19 +69,26 @@ def _starts(code: CodeType, loader: str) -> set[str]:
 def _users_modules(start: str) -> Iterator[str]:
     *packages, last = start.split(".")
     yield from (".".join(packages[: n + 1]) for n in range(len(packages)))
-    roots = (Path(entry).absolute() for entry in sys.path)
-    level: Iterable[tuple[Path, list[str]]] = [
-        (path, packages)
-        for root in roots
-        if not is_installed(str(root))
-        for path in root.joinpath(*packages).glob(f"{last}*")
+    for root in (Path(entry).absolute() for entry in sys.path):
+        if not is_installed(str(root)):
+            yield from _below(root.joinpath(*packages), start.removesuffix(last), last, MAX_LEVELS)
+
+
+def _below(folder: Path, package: str, start: str, levels: int) -> Iterator[str]:
+    with suppress(OSError):
+        for name, is_folder in _listed(folder, folder.stat().st_mtime_ns):
+            if name.startswith(start):
+                yield package + name
+                if is_folder and levels > 1:
+                    yield from _below(folder / name, f"{package}{name}.", "", levels - 1)
+
+
+@lru_cache(maxsize=4096)
+def _listed(folder: Path, _changed: int) -> list[tuple[str, bool]]:
+    """A node is read again for each module that it imports, and its folders seldom change."""
+    return [
+        (name, not path.suffix)
+        for path in folder.iterdir()
+        if (name := path.name.removesuffix(".py")).isidentifier() and name[:2] != "__"
+        if name != "node_modules" and (path.suffix or path.is_dir())
     ]
-    for _ in range(MAX_LEVELS):
-        found = [
-            (path, [*above, name])
-            for path, above in level
-            if (name := path.name.removesuffix(".py")).isidentifier() and name[:2] != "__"
-            if name != "node_modules" and (path.suffix or path.is_dir())
-        ]
-        yield from (".".join(parts) for _, parts in found)
-        level = ((inner, parts) for path, parts in found for inner in path.glob("*"))

@@ -11,7 +11,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from dyeline.source.deferred import global_in
-from dyeline.source.imports import imported_by
+from dyeline.source.imports import codes_in, imported_by
 from dyeline.source.ownership import is_users, is_users_code
 from dyeline.values import COLLECTIONS, MAPPINGS
 
@@ -70,8 +70,7 @@ def names_behind(code: object) -> set[str]:
 @lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> Names:
     """The globals, attributes and imports that the code and its inner functions name."""
-    inner = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return frozenset(code.co_names).union(*inner)
+    return frozenset(name for one in codes_in(code) for name in one.co_names)
 
 
 def _named_by(function: FunctionType | MethodType) -> Iterator[object]:
