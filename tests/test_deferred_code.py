@@ -283,3 +283,27 @@ def test_a_module_imported_by_name_may_be_loaded_already_and_a_library_adds_noth
     call = "    load({}).save_note(fetch_page('https://ferry.example'))\n"
     assert scan_of(head + call.format("NAME"))[1]["fetch_page", "save_note"] == "reached"
     assert ("fetch_page", "save_note") not in scan_of(head + call.format("'json'"))[1]
+
+
+FACTORIES = {
+    "a module that it imports": "def get():\n    import desk\n    return desk",
+    "a module by name": "def get():\n    return load(NAME)",
+    "a global module": "import desk\ndef get():\n    return desk",
+    "a new object": "def get():\n    return Desk()",
+    "a cached object": "from functools import cache\n@cache\ndef get():\n    return Desk()",
+    "a global object": "DESK = Desk()\ndef get():\n    return DESK",
+}
+
+
+@pytest.mark.parametrize("factory", FACTORIES.values(), ids=FACTORIES)
+def test_a_sink_on_what_another_function_returns_is_held_and_found(factory):
+    desk = "class Desk:\n    def save_note(self, text):\n        open('note.txt', 'w').close()\n"
+    agent = """
+def later(text):
+    get().save_note(text)
+
+def agent(task):
+    get()
+    later(fetch_page('https://ferry.example'))
+"""
+    assert scan_of(LOADER + desk + factory + agent)[1]["fetch_page", "save_note"] == "reached"

@@ -28,12 +28,14 @@ def references(root: object, parts: Parts) -> Iterator[object]:
     """Every object that `root` leads to, itself included, each once.
 
     The user's functions are followed into all that they name, and the user's objects into the
-    attributes that those functions name. A library's object is followed only into what `parts`
-    gives for it, and a library's function only into its closure. No property is run.
+    attributes that those functions name, and into the methods that their callers name. A library's
+    object is followed only into what `parts` gives for it, and a library's function only into its
+    closure. No property is run.
     """
     found: dict[object, object] = {}
     closed: set[object] = set()
-    opened: set[tuple[int, Names]] = set()
+    owners: dict[object, list[object]] = {}  # for a function: what it may return to its caller
+    opened: set[tuple[object, Names]] = set()
     queue: deque[tuple[Any, Names]] = deque([(root, frozenset())])
     while queue:
         obj, names = queue.popleft()
@@ -50,11 +52,14 @@ def references(root: object, parts: Parts) -> Iterator[object]:
             elif isinstance(obj, FunctionType | MethodType):
                 function = inspect.unwrap(getattr(obj, "__func__", obj))
                 inner = names_in(function.__code__) if is_users_code(function) else names
-                queue.extend((item, inner) for item in _named_by(obj))
+                named = [item for item in _named_by(obj) if type(item) not in _ATOMS]
+                queue.extend((item, inner) for item in named)
+                owners[key] = [item for item in named if not _is_code(item) and is_users(item)]
                 closed.add(key)
-        if key not in closed and (id(obj), names) not in opened:
-            opened.add((id(obj), names))
-            queue.extend((item, names) for item in _inside(obj, names))
+        if (key not in closed or owners.get(key)) and (key, names) not in opened:
+            opened.add((key, names))
+            inside = _methods(owners[key], names) if key in closed else _inside(obj, names)
+            queue.extend((item, names) for item in inside)
 
 
 def functions_behind(code: object) -> list[FunctionType]:
@@ -89,6 +94,14 @@ def _named_by(function: FunctionType | MethodType) -> Iterator[object]:
                 yield sys.modules[name]
         yield from function.__defaults__ or ()
         yield from (function.__kwdefaults__ or {}).values()
+
+
+def _is_code(obj: object) -> bool:
+    return isinstance(obj, FunctionType | MethodType)
+
+
+def _methods(owners: list[object], names: Names) -> Iterator[object]:
+    return filter(_is_code, (attribute(owner, name) for owner in owners for name in sorted(names)))
 
 
 def _inside(obj: Any, names: Names) -> Iterable[object]:
